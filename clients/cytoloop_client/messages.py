@@ -1,0 +1,106 @@
+"""What travels between a rig and the daemon: frame headers in, positions out.
+
+Pixels: x is the column, y the row, (0, 0) the centre of the top-left pixel. A box is its
+centre, width and height. Stage coordinates are micrometres and times are seconds.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+PROTOCOL_VERSION = 1
+DEFAULT_STREAM = "default"
+
+State = Literal["tracking", "uncertain", "lost"]
+EventKind = Literal["appeared", "divided", "died", "lost", "found", "left", "ended"]
+Flaw = Literal["dark", "saturated", "defocused", "moving"]
+
+
+class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A cell that the user points at. A click has no size, and the tracker measures it."""
+
+    x: float
+    y: float
+    width: float | None = None
+    height: float | None = None
+    label: str | None = None
+
+
+class FrameHeader(Struct, kw_only=True, omit_defaults=True):
+    """What is known about one time point, apart from its pixels."""
+
+    stream: str = DEFAULT_STREAM
+    frame: int | None = None
+    time: float | None = None
+    stage_x: float | None = None
+    stage_y: float | None = None
+    pixel_size: float | None = None
+    optics: str | None = None  # camera, objective and binning, in any fixed wording
+    moving: bool = False  # the stage moved during the exposure
+    axes: str | None = None  # such as "CZYX"; S is colour samples
+    channels: tuple[str, ...] = ()
+    marks: tuple[Mark, ...] = ()
+
+
+class Cell(Struct, gc=False):
+    """One cell on one frame."""
+
+    cell: int
+    parent: int  # 0 for none
+    label: str | None
+    x: float
+    y: float
+    width: float
+    height: float
+    confidence: float  # the probability that this is the right cell
+    state: State
+    updated: bool = False  # its model was fitted again on this frame
+    stage_x: float | None = None
+    stage_y: float | None = None
+    intensity: dict[str, float] | None = None  # its mean in each other channel
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    """A turn in a cell's life. `ended` closes one that was forgotten, or lost for good."""
+
+    event: EventKind
+    cell: int
+    label: str | None = None
+    daughters: tuple[int, ...] = ()
+
+
+class Positions(Struct, kw_only=True):
+    """The whole state of one stream after one frame."""
+
+    version: int = PROTOCOL_VERSION
+    run: str = ""
+    sequence: int = 0
+    stream: str = DEFAULT_STREAM
+    frame: int
+    time: float | None = None
+    cells: list[Cell]
+    events: list[Event]
+    shape: tuple[int, int]  # the frame's height and width
+    shift: tuple[float, float] = (0.0, 0.0)  # how far the field moved, in x and y pixels
+    flaw: Flaw | None = None
+    diameter: float | None = None  # while every cell is tracked, the size looked for
+    untracked: int = 0  # cells seen but left out, past the limit
+    stage_x: float | None = None
+    stage_y: float | None = None
+    pixel_size: float | None = None
+    optics: str | None = None
+
+
+class Calibration(Struct, frozen=True, kw_only=True):
+    """How the camera lies on the stage, and the settings that this holds for.
+
+    Adding `matrix @ (dx, dy)` to the stage position centres a point that lies dx pixels
+    right of the frame's centre and dy below it.
+    """
+
+    matrix: tuple[tuple[float, float], tuple[float, float]]
+    optics: str | None = None
+    pixel_size: float | None = None
+
+    def holds_for(self, frame: FrameHeader | Positions) -> bool:
+        return (frame.optics, frame.pixel_size) == (self.optics, self.pixel_size)

@@ -1,0 +1,1 @@
+"""Live cell tracking for microscopes: frames in, positions out."""

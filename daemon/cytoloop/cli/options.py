@@ -1,0 +1,51 @@
+"""The options that every tracking command shares, and how they combine with a settings file."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+_OPTIONS = (
+    click.option(
+        "--diameter",
+        metavar="PX|auto",
+        help="Find and track every cell of about this size. Without it, only marked cells.",
+    ),
+    click.option("--method", help="default, or a paper's tracker: he2017 or zhong2016."),
+    click.option("--model", metavar="FILE", help="Weights made by `cytoloop train`."),
+    click.option("--channel", help="The channel to track on, by name or index.  [default: 0]"),
+    click.option("--device", metavar="cpu|cuda", help="Where the network runs.  [default: cpu]"),
+    click.option("--threads", type=int, help="Threads for the network.  [default: 1]"),
+    click.option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A TOML file of settings. Options given here override it.",
+    ),
+)
+
+
+def tracking_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def load_settings(kind: type[Settings], config: Path | None = None, **flags: Any) -> Settings:
+    """Lay the flags that were given over the file's keys, and check them all."""
+    try:
+        stored = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
+    except ValueError as error:
+        raise ValueError(f"{config} is not valid TOML: {error}") from None
+    given = {key: value for key, value in flags.items() if value is not None}
+    values = stored | given
+    if isinstance(values.get("diameter"), str) and values["diameter"] != "auto":
+        values["diameter"] = click.FLOAT.convert(values["diameter"], None, None)
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"bad setting: {error}".replace("`$.", "`")) from None

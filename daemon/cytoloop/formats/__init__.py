@@ -1,0 +1,1 @@
+"""Movies and marks in, tracks out."""

@@ -1,0 +1,1 @@
+"""The networks, the simulator that trains them, and the shipped weights."""
