@@ -1,0 +1,78 @@
+"""Bring any image to what the trunk expects: cells of one size, and even contrast."""
+
+import math
+
+import cv2
+import numpy as np
+
+WORKING_DIAMETER = 16.0
+BLOCK = 8  # the sides of a working image are multiples of this
+INPUT_RANGE = 4.0  # normalised values lie within plus or minus this
+
+_SURROUNDINGS = cv2.getGaussianKernel(9, 2.5, cv2.CV_32F)  # in blocks
+_FIELD_SHARE = 0.05  # of the whole image's variance, so that empty places stay quiet
+_GAIN = 3.0
+_NATIVE_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16")))
+
+
+def as_finite_floats(image: np.ndarray) -> np.ndarray:
+    """Convert to float32, with the median in place of NaN and infinite pixels."""
+    if image.dtype.kind != "f":
+        return image.astype(np.float32)
+    finite = np.isfinite(image)
+    if not finite.all():
+        image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
+    return image.astype(np.float32, copy=False)
+
+
+def resample(
+    image: np.ndarray, scale: float, corner: tuple[float, float], shape: tuple[int, int]
+) -> np.ndarray:
+    """Cut a float32 view of `shape` from a grey image, magnified by `scale`.
+
+    Pixel (x, y) of the view shows the image at `corner + (x, y) / scale`. Beyond the
+    image's edges the view repeats them.
+    """
+    binning = max(1, min(int(1 / scale), *image.shape))
+    rows, top = _span(corner[1], shape[0] / scale, binning, image.shape[0])
+    columns, left = _span(corner[0], shape[1] / scale, binning, image.shape[1])
+    crop = image[rows, columns]
+    if crop.dtype not in _NATIVE_TYPES:
+        crop = as_finite_floats(crop)
+    if binning > 1:
+        size = crop.shape[1] // binning, crop.shape[0] // binning
+        # Averaged in integers, faint 8-bit detail would be rounded away.
+        crop = cv2.resize(crop.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
+    step = 1 / (scale * binning)
+    return cv2.warpAffine(
+        crop.astype(np.float32, copy=False),
+        np.array(((step, 0, left), (0, step, top))),
+        shape[::-1],
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+
+
+def _span(start: float, length: float, binning: int, limit: int) -> tuple[slice, float]:
+    """The whole bins that cover a stretch of one axis, and where it starts among them."""
+    bins = limit // binning
+    first = min(max(math.floor(start / binning) - 1, 0), bins - 1)
+    last = min(max(math.ceil((start + length) / binning) + 1, first + 1), bins)
+    return slice(first * binning, last * binning), (start + 0.5) / binning - 0.5 - first
+
+
+def normalise(image: np.ndarray) -> np.ndarray:
+    """Remove bit depth, gain, bleaching and uneven light from a float32 working image."""
+    size = image.shape[::-1]
+    detail = image - cv2.resize(_local_mean(image), size)
+    variance = _local_mean(detail * detail)
+    # The last terms keep rounding errors in a flat image from being blown up.
+    floor = _FIELD_SHARE * cv2.mean(variance)[0] + (1e-5 * float(image[0, 0])) ** 2 + 1e-30
+    detail *= cv2.resize(_GAIN / np.sqrt(variance + floor), size)
+    return np.arcsinh(detail, out=detail)
+
+
+def _local_mean(image: np.ndarray) -> np.ndarray:
+    size = max(image.shape[1] // BLOCK, 1), max(image.shape[0] // BLOCK, 1)
+    blocks = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return cv2.sepFilter2D(blocks, -1, _SURROUNDINGS, _SURROUNDINGS, borderType=cv2.BORDER_REFLECT)
