@@ -1,0 +1,47 @@
+"""Offer a camera's frames to a daemon, without ever waiting for it."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import zmq
+from numpy.typing import ArrayLike
+
+from cytoloop_client import sockets
+from cytoloop_client.messages import FrameHeader
+from cytoloop_client.wire import SourceNote, encode, pack_frame
+
+QUEUED_FRAMES = 64  # the daemon reads as fast as frames come, so this only absorbs bursts
+FLUSH_MS = 2000
+
+
+class FramePublisher(sockets.Closing):
+    """The feed that `cytoloop serve --source ADDRESS` subscribes to."""
+
+    def __init__(self, address: str, *, bind: bool = True, key: Path | str | None = None) -> None:
+        self._socket = sockets.open_socket(zmq.XPUB, key)
+        self._socket.sndhwm = QUEUED_FRAMES
+        if bind:
+            address = sockets.bind(self._socket, address)
+        else:
+            self._socket.immediate = True  # frames are not kept for a daemon that is away
+            sockets.connect(self._socket, address)
+        self.address = address
+
+    def wait(self, timeout: float = 10.0) -> None:
+        """Wait for a daemon to subscribe: frames sent before that go nowhere."""
+        deadline = time.monotonic() + timeout
+        while not self._socket.poll(round(1000 * sockets.PATIENCE)):
+            if time.monotonic() >= deadline:
+                raise sockets.DaemonAway(f"no daemon subscribed to {self.address} in {timeout:g} s")
+
+    def send(self, pixels: ArrayLike, header: FrameHeader | None = None, **fields: Any) -> None:
+        """Send a copy of one time point. Keywords are fields of `FrameHeader`."""
+        self._socket.send_multipart(pack_frame(pixels, header, fields))
+
+    def note(self, connected: bool, detail: str = "") -> None:
+        """Tell the daemon whether the camera is there, for its status, log and metrics."""
+        self._socket.send(encode(SourceNote(connected, detail)))
+
+    def close(self) -> None:
+        self._socket.close(linger=FLUSH_MS)
