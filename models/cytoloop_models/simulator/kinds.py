@@ -1,0 +1,188 @@
+"""The families of cells that random recipes are drawn from.
+
+Each returns the share of the dish that is covered, and the fields of a recipe.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from numpy.random import Generator
+
+from cytoloop_models.simulator.look import Look, log_uniform, sometimes
+
+Kind = tuple[float, dict[str, Any]]
+
+
+def nuclei(rng: Generator, look: Look) -> Kind:
+    look = replace(
+        look,
+        plateau=rng.uniform(0.55, 1),
+        cleft=rng.uniform(0, 0.6),
+        nucleus=0,
+        envelope=0,
+        cortex=look.cortex / 2,
+        patchiness=0,
+        nucleoli=sometimes(rng, 0.6, -0.6, 0.5),
+        granules=look.granules * 0.7,
+        perinuclear=0,
+        tails=0,
+    )
+    return log_uniform(rng, 0.08, 0.9), {
+        "stain": "nucleus",
+        "nucleus": 0.8,
+        "elongation": rng.uniform(1.1, 1.8),
+        "roughness": rng.uniform(0.01, 0.09),
+        "bend": sometimes(rng, 0.3, 0, 0.3),
+        "spacing": rng.uniform(0.85, 1.3),
+        "look": look,
+    }
+
+
+def spread_cells(rng: Generator, look: Look) -> Kind:
+    """Fibroblasts and their like: long, branched, and thin at the edges."""
+    return log_uniform(rng, 0.05, 0.6), {
+        "elongation": log_uniform(rng, 1.3, 6),
+        "size_spread": rng.uniform(0.12, 0.42),
+        "roughness": rng.uniform(0.06, 0.22),
+        "taper": rng.uniform(0, 1),
+        "bend": rng.uniform(0, 0.35),
+        "arms": sometimes(rng, 0.8, 0.3, 1.8),
+        "spacing": rng.uniform(0.9, 1.4),
+        "look": replace(look, plateau=rng.uniform(0.1, 0.7), mottle=look.mottle * 1.3),
+    }
+
+
+def spindles(rng: Generator, look: Look) -> Kind:
+    """Small thick cells at low magnification, which phase contrast shows bright."""
+    look = replace(
+        look,
+        plateau=rng.uniform(0.1, 0.7),
+        edge_width=rng.uniform(0.3, 0.7),
+        glow=log_uniform(rng, 1.5, 8),
+        halo=rng.uniform(0.2, 0.9),
+        halo_width=rng.uniform(0.2, 0.6),
+        blur=rng.uniform(0.035, 0.08),
+        nucleus=look.nucleus / 3,
+        nucleoli=look.nucleoli / 4,
+        granules=look.granules / 2,
+        vesicles=0,
+        seam=0,
+        cortex=0,
+        rim=look.rim / 4,
+        defocus=look.defocus / 3,
+        ball=rng.uniform(1.1, 1.8),
+    )
+    return log_uniform(rng, 0.06, 0.7), {
+        "elongation": rng.uniform(1.5, 4.5),
+        "roughness": rng.uniform(0.03, 0.12),
+        "taper": rng.uniform(0.2, 1),
+        "bend": rng.uniform(0, 0.25),
+        "arms": sometimes(rng, 0.4, 0, 0.7),
+        "spacing": rng.uniform(0.8, 1.15),
+        "clumping": rng.uniform(0.5, 0.95),
+        "look": look,
+    }
+
+
+def sheet(rng: Generator, look: Look) -> Kind:
+    """Polygonal cells pressed together, in islands or from edge to edge."""
+    look = replace(
+        look,
+        plateau=rng.uniform(0.5, 1),
+        unevenness=look.unevenness * 0.7,
+        cleft=rng.uniform(0.15, 0.8),
+        granules=log_uniform(rng, 0.04, 0.25),
+        nucleus=look.nucleus * 0.6,
+        tails=0,
+    )
+    return rng.uniform(0.3, 1.05), {
+        "elongation": rng.uniform(1.2, 2.3),
+        "roughness": rng.uniform(0.03, 0.12),
+        "taper": rng.uniform(-0.3, 0.5),
+        "spacing": rng.uniform(0.68, 0.92),
+        "clumping": rng.uniform(0.8, 1),
+        "look": look,
+    }
+
+
+def flat_cells(rng: Generator, look: Look) -> Kind:
+    """Cells so thin that a user marks the nucleus, in cytoplasm several times as wide."""
+    look = replace(
+        look,
+        plateau=rng.uniform(0.05, 0.5),
+        edge_width=log_uniform(rng, 0.04, 0.3),
+        seam=look.seam / 2,
+        seam_width=look.seam_width / 2,
+        cortex=look.cortex / 3,
+        perinuclear=rng.uniform(0.6, 1),
+        nucleus=rng.uniform(-0.35, 0.45),
+        nucleoli=rng.uniform(0.1, 0.7),
+        mottle=look.mottle / 2,
+        ball=look.ball * 1.3,
+        tails=look.tails / 3,
+    )
+    return rng.uniform(0.25, 1.1), {
+        "target": "nucleus",
+        "nucleus": rng.uniform(0.36, 0.65),
+        "elongation": rng.uniform(1.2, 2.6),
+        "size_spread": rng.uniform(0.06, 0.2),
+        "roughness": rng.uniform(0.05, 0.18),
+        "taper": rng.uniform(0, 0.7),
+        "arms": sometimes(rng, 0.4, 0, 1),
+        "spacing": rng.uniform(0.62, 1),
+        "look": look,
+    }
+
+
+def round_cells(rng: Generator, look: Look) -> Kind:
+    """Cells in suspension, amoebae, and yeast."""
+    walled = rng.random() < 0.4
+    look = replace(look, plateau=rng.uniform(0.7, 1), edge_width=rng.uniform(0.2, 0.8), tails=0)
+    return log_uniform(rng, 0.04, 0.8), {
+        "walled": walled,
+        "elongation": rng.uniform(1, 1.5),
+        "roughness": 0.01 if walled else log_uniform(rng, 0.01, 0.16),
+        "spacing": rng.uniform(0.9, 1.15),
+        "look": replace(look, cleft=rng.uniform(0.6, 1), glow=log_uniform(rng, 0.1, 2)),
+    }
+
+
+def rods(rng: Generator, look: Look) -> Kind:
+    look = replace(look, plateau=1, edge_width=0.7, nucleus=0, envelope=0, nucleoli=0, tails=0)
+    return log_uniform(rng, 0.04, 0.6), {
+        "walled": True,
+        "elongation": rng.uniform(2, 5),
+        "roughness": 0.005,
+        "taper": -1,
+        "bend": rng.uniform(0, 0.1),
+        "spacing": rng.uniform(0.95, 1.15),
+        "look": replace(look, cleft=1, granules=look.granules / 3, vesicles=look.vesicles / 3),
+    }
+
+
+FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
+    nuclei: {"fluorescence": 8},
+    spread_cells: {"fluorescence": 7, "phase": 5, "dic": 2, "brightfield": 2},
+    spindles: {"fluorescence": 1, "phase": 6, "brightfield": 0.5},
+    sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
+    flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 8, "brightfield": 3},
+    round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
+    rods: {"fluorescence": 0.5, "phase": 1, "dic": 0.4, "brightfield": 0.6},
+}
+
+
+def random_kind(rng: Generator, modality: str) -> Kind:
+    """A family that is commonly imaged this way, with its details drawn at random."""
+    fluorescent = modality == "fluorescence"
+    weights = [family.get(modality, 0) for family in FAMILIES.values()]
+    family = list(FAMILIES)[rng.choice(len(weights), p=[w / sum(weights) for w in weights])]
+    coverage, fields = family(rng, Look.random(rng, fluorescent))
+    membrane = family in (sheet, round_cells) and rng.random() < 0.5
+    return coverage, {
+        "stain": "membrane" if membrane else "cytoplasm",
+        "nucleus": rng.uniform(0.4, 0.7),
+        "size_spread": rng.uniform(0.06, 0.24),
+        "clumping": sometimes(rng, 0.7, 0, 0.9),
+        "noise": log_uniform(rng, 0.008, 0.25 if fluorescent else 0.12),
+    } | fields

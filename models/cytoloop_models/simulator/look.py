@@ -1,0 +1,100 @@
+"""How a kind of cell is built inside, and how the optics show it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def sometimes(rng: np.random.Generator, chance: float, low: float, high: float) -> float:
+    """A uniform draw with the given chance, and otherwise zero."""
+    return rng.uniform(low, high) if rng.random() < chance else 0.0
+
+
+@dataclass(frozen=True)
+class Look:
+    """Lengths are in cell diameters; strengths are relative to a typical cell's body."""
+
+    # The cell
+    unevenness: float = 0.2  # spread of the log brightness from cell to cell
+    plateau: float = 0.6  # 1: as thick at the edge as in the middle; 0: a mound
+    edge_width: float = 0.25  # share of the radius over which the edge rises
+    cleft: float = 0.6  # how far the thickness dips where two cells touch
+    seam: float = 0.0  # a line along contacts, bright or dark
+    seam_width: float = 0.08
+    patchiness: float = 0.0  # how much of an edge or a seam is missing
+    cortex: float = 0.0  # a wall or ruffle along the outline
+    nucleus: float = 0.15  # contrast with the cytoplasm
+    envelope: float = 0.0
+    nucleoli: float = 0.2
+    grain: float = 0.07  # size of the fine texture
+    granules: float = 0.08
+    perinuclear: float = 0.5  # 1: granules gather round the nucleus
+    vesicles: float = 0.0
+    mottle: float = 0.1  # the coarse texture
+    ball: float = 2.0  # thickness, or brightness, in mitosis
+    tails: float = 0.0  # share of cells that trail a thin process
+
+    # The optics
+    blur: float = 0.03
+    haze: float = 0.05  # light from out of focus, in fluorescence
+    halo: float = 0.8
+    halo_width: float = 0.2
+    glow: float = 0.3  # in phase contrast, how soon thick parts turn from dark to bright
+    rim: float = 0.0  # light scattered by steep edges, bright or dark
+    shear_angle: float = 0.8
+    shear: float = 0.0  # relief outside DIC, as from oblique light
+    defocus: float = 0.0  # fringes, beside those that bright field always has
+    fringe_width: float = 0.05
+    absorption: float = 0.1
+    softness: float = 3.0  # the contrast at which transmitted light saturates
+
+    # The dish and the camera
+    backdrop: float = 0.01  # texture fixed to the dish
+    backdrop_size: float = 0.5
+    shading: float = 0.0  # uneven light, fixed to the camera
+    hot_pixels: float = 0.0  # share of all pixels
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, fluorescent: bool) -> "Look":
+        uniform = rng.uniform
+        return cls(
+            unevenness=uniform(0.1, 0.9) if fluorescent else uniform(0.05, 0.35),
+            plateau=uniform(0.1, 1),
+            edge_width=log_uniform(rng, 0.08, 0.6),
+            cleft=uniform(0.1, 1),
+            seam=0 if fluorescent else sometimes(rng, 0.4, -0.4, 0.7),
+            seam_width=uniform(0.05, 0.13),
+            patchiness=sometimes(rng, 0.7, 0.1, 0.7),
+            cortex=sometimes(rng, 0.3, 0, 0.5),
+            nucleus=uniform(-0.4, 0.6),
+            envelope=sometimes(rng, 0.5, -0.15, 0.3),
+            nucleoli=sometimes(rng, 0.7, -0.3, 0.7),
+            grain=log_uniform(rng, 0.035, 0.11),
+            granules=log_uniform(rng, 0.02, 0.25),
+            perinuclear=uniform(0, 1),
+            vesicles=sometimes(rng, 0.5, -0.5, 0.8),
+            mottle=log_uniform(rng, 0.03, 0.22),
+            ball=uniform(1.1, 2.5) if fluorescent else uniform(1.6, 4),
+            tails=sometimes(rng, 0.5, 0, 0.8),
+            blur=log_uniform(rng, 0.012, 0.07),
+            haze=sometimes(rng, 0.7, 0, 0.35),
+            halo=uniform(0.5, 1),
+            halo_width=log_uniform(rng, 0.08, 0.4),
+            glow=uniform(0.05, 0.55),
+            rim=sometimes(rng, 0.6, -0.7, 0.7),
+            shear_angle=uniform(0, math.tau),
+            shear=sometimes(rng, 0.25, 0, 0.5),
+            defocus=sometimes(rng, 0.5, -0.8, 0.8),
+            fringe_width=log_uniform(rng, 0.03, 0.09),
+            absorption=sometimes(rng, 0.7, -0.3, 0.4),
+            softness=log_uniform(rng, 1, 6),
+            backdrop=log_uniform(rng, 0.002, 0.05),
+            backdrop_size=log_uniform(rng, 0.08, 1.5),
+            shading=sometimes(rng, 0.6, 0, 0.5),
+            hot_pixels=sometimes(rng, 0.15, 0, 0.001),
+        )

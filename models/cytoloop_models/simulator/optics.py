@@ -1,0 +1,77 @@
+"""From the matter in a view to the camera's counts.
+
+These are sketches of each modality's contrast, not solutions of its wave optics: they are
+cheap, and their free weights cover more microscopes than one exact model would.
+"""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoloop_models.simulator.anatomy import Anatomy
+from cytoloop_models.simulator.recipe import Recipe
+from cytoloop_models.simulator.texture import COARSE, blur, read_backdrop
+from cytoloop_models.simulator.view import Floats, View
+
+CELL_COUNTS = 4000  # the contrast of a typical cell
+DARK_FIELD_COUNTS = 3000
+BRIGHT_FIELD_COUNTS = 28000
+
+
+def photograph(
+    anatomy: Anatomy, recipe: Recipe, view: View, seed: int, rng: np.random.Generator
+) -> NDArray[np.uint16]:
+    """`seed` fixes the faults of the dish and the camera; `rng` draws this frame's noise."""
+    look, fluorescent = recipe.look, recipe.modality == "fluorescence"
+    light = _emitted(anatomy.matter, recipe) if fluorescent else _transmitted(anatomy, recipe)
+    faults = np.random.default_rng(seed)
+    light = blur(light, look.blur * recipe.diameter)
+    light += look.backdrop * _dish(recipe, view, faults)
+    noise = recipe.noise * rng.standard_normal(view.shape, np.float32)
+    light += noise * np.sqrt(0.5 + 0.5 * np.abs(light)) if fluorescent else noise
+    if look.shading:
+        lamp = cv2.resize(faults.random((3, 3), np.float32), view.shape[::-1], None, 0, 0, 2)
+        light += look.shading * lamp * (1 + light)
+    light.flat[faults.integers(light.size, size=round(look.hot_pixels * light.size))] += 5
+    counts = light * CELL_COUNTS + (DARK_FIELD_COUNTS if fluorescent else BRIGHT_FIELD_COUNTS)
+    return counts.clip(0, 65535).astype(np.uint16)
+
+
+def _emitted(dye: Floats, recipe: Recipe) -> Floats:
+    return dye + recipe.look.haze * blur(dye, recipe.look.halo_width * recipe.diameter)
+
+
+def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
+    look, diameter = recipe.look, recipe.diameter
+    thickness = blur(anatomy.matter, 0.02 * diameter)
+    slope_y, slope_x = (slope * (0.14 * diameter) for slope in np.gradient(thickness))
+    relief = slope_x * math.cos(look.shear_angle) + slope_y * math.sin(look.shear_angle)
+    steepness = np.sqrt(slope_x * slope_x + slope_y * slope_y)
+    focused = blur(thickness, 0.5 * look.fringe_width * diameter)
+    fringes = 4 * (focused - blur(focused, look.fringe_width * diameter))
+
+    light = look.defocus * fringes + look.seam * anatomy.seams
+    if recipe.modality == "phase":
+        retardation = np.minimum(thickness, 3)
+        shade = (look.glow * retardation - 1) * retardation / max(1, look.glow - 0.7)
+        light = 0.4 * light + look.shear * relief / 2
+        light += 1.5 * (shade - look.halo * blur(shade, look.halo_width * diameter))
+        light += abs(look.rim) * blur(steepness, 0.06 * diameter) * (1.2 - thickness.clip(0, 1))
+    else:
+        light += 0.3 * look.rim * steepness * steepness / (1 + 0.3 * steepness)
+        light -= look.absorption * thickness
+        if recipe.modality == "dic":
+            light += relief
+        else:
+            light += math.copysign(0.7, look.defocus) * fringes + look.shear * relief
+    return np.asarray(look.softness * np.tanh(light / look.softness), np.float32)
+
+
+def _dish(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:
+    origin, right, down = np.array([view.to_world(x, y) for x, y in ((0, 0), (1, 0), (0, 1))])
+    scale = COARSE / (recipe.look.backdrop_size * recipe.diameter)
+    to_pattern = np.stack([right - origin, down - origin, origin], 1) * scale
+    to_pattern[:, 2] += faults.uniform(0, 300, 2)
+    return read_backdrop(to_pattern.astype(np.float32), view.shape)

@@ -1,0 +1,184 @@
+"""A dish of living cells, and a camera that can look anywhere in it."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoloop_models.masks import measure_regions
+from cytoloop_models.simulator.anatomy import build_anatomy
+from cytoloop_models.simulator.cell import DYING_FRAMES, GENES, MITOSIS_FRAMES, Cell, Phase
+from cytoloop_models.simulator.clutter import Clutter
+from cytoloop_models.simulator.motion import crawl, jostle
+from cytoloop_models.simulator.optics import photograph
+from cytoloop_models.simulator.recipe import Recipe
+from cytoloop_models.simulator.territory import Territories
+from cytoloop_models.simulator.view import View
+
+SHORTEST_CYCLE = 12.0  # frames from birth before a cell may divide by itself
+
+
+class Truth(NamedTuple):
+    """A cell's centroid and box in one view. `parent` is 0 for none."""
+
+    frame: int
+    cell: int
+    parent: int
+    x: float
+    y: float
+    width: float
+    height: float
+    phase: Phase
+
+
+class Movie(NamedTuple):
+    images: NDArray[np.uint16]  # frames, height, width
+    truth: list[Truth]
+
+
+class Specimen:
+    """The same recipe, seed and calls give the same cells and the same pictures."""
+
+    def __init__(self, recipe: Recipe, seed: int = 0) -> None:
+        self.recipe = recipe
+        self.time = 0.0
+        self.cells: dict[int, Cell] = {}
+        self._seed = seed
+        # The camera has its own generator, so that looking does not change what happens.
+        self._rng, self._camera_rng = np.random.default_rng(seed).spawn(2)
+        self._ids = itertools.count(1)
+        self._clutter = Clutter(recipe, self._rng)
+        self._sow()
+
+    def add(self, x: float, y: float) -> Cell:
+        """Place a new, fully grown cell."""
+        genes = self._rng.standard_normal(GENES, np.float32)
+        size, stretch, brightness = self._rng.standard_normal(3).clip(-2.3, 2.3).tolist()
+        angle, heading = self._rng.uniform(0, math.tau, 2).tolist()
+        size, stretch = math.exp(self.recipe.size_spread * size), math.exp(0.4 * stretch)
+        cell = Cell(next(self._ids), 0, x, y, angle, heading, size, stretch, brightness, genes)
+        self.cells[cell.id] = cell
+        return cell
+
+    def divide(self, cell: Cell) -> None:
+        """Start mitosis: `MITOSIS_FRAMES` later two daughters take the cell's place."""
+        cell.mitosis = 0.0
+
+    def kill(self, cell: Cell) -> None:
+        """The cell shrinks and breaks up, then stays still."""
+        cell.mitosis, cell.decay = None, 0.0
+
+    def remove(self, cell: Cell) -> None:
+        del self.cells[cell.id]
+
+    def advance(self, frames: float = 1.0) -> None:
+        """Let time pass, by any fraction or number of frames."""
+        steps = math.ceil(frames)
+        for _ in range(steps):
+            self._live(frames / steps)
+            cells = list(self.cells.values())
+            crawl(cells, self.recipe, frames / steps, self._rng)
+            jostle(cells, self.recipe, 0.6 * frames / steps)
+        self.time += frames
+
+    def render(self, view: View | None = None) -> NDArray[np.uint16]:
+        """A picture of the view, or of the whole world, with fresh noise."""
+        return self._photograph(self._lay_out(view))
+
+    def labels(self, view: View | None = None) -> NDArray[np.int32]:
+        """The id of the cell on each pixel, and 0 for the background."""
+        return self._lay_out(view).labels()
+
+    def render_labelled(
+        self, view: View | None = None
+    ) -> tuple[NDArray[np.uint16], NDArray[np.int32]]:
+        """`render` and `labels` together, for less work."""
+        land = self._lay_out(view)
+        return self._photograph(land), land.labels()
+
+    def truth(self, view: View | None = None) -> list[Truth]:
+        """The cells whose centres are in view, measured as far as they show."""
+        land = self._lay_out(view)
+        regions = measure_regions(land.labels())
+        measured = np.hstack([regions.centres, regions.sizes]).tolist()
+        boxes = dict(zip(regions.ids.tolist(), measured, strict=True))
+        rows = []
+        for cell in land.cells:
+            if land.view.sees(cell.x, cell.y):
+                hidden = (*land.view.to_image(cell.x, cell.y), *[self.recipe.diameter] * 2)
+                x, y, width, height = boxes.get(cell.id, hidden)
+                frame = round(self.time)
+                rows.append(Truth(frame, cell.id, cell.parent, x, y, width, height, cell.phase))
+        return rows
+
+    def _lay_out(self, view: View | None) -> Territories:
+        world = View(self.recipe.world)
+        view = view or world
+        view = replace(view, centre=view.centre or world.middle)
+        reach = self.recipe.semi_axes(2 * self.recipe.elongation)[0] * (1.2 + self.recipe.arms)
+        near = [c for c in self.cells.values() if view.sees(c.x, c.y, reach * c.size)]
+        return Territories(near, self.recipe, view)
+
+    def _photograph(self, land: Territories) -> NDArray[np.uint16]:
+        anatomy = build_anatomy(land)
+        if self.recipe.debris or self.recipe.look.tails:
+            np.maximum(anatomy.matter, self._clutter.draw(land, land.view), out=anatomy.matter)
+        return photograph(anatomy, self.recipe, land.view, self._seed, self._camera_rng)
+
+    def _sow(self) -> None:
+        recipe, rng = self.recipe, self._rng
+        extent = np.array(recipe.world[::-1])
+        margin = np.minimum(recipe.diameter / 2, extent / 2)
+        beside = 1.8 * recipe.semi_axes(1)[0] * recipe.spacing
+        for count in range(recipe.cells):
+            if count and rng.random() < recipe.clumping:
+                other, side = self.cells[int(rng.integers(count)) + 1], rng.uniform(0, math.tau)
+                self.add(other.x + beside * math.cos(side), other.y + beside * math.sin(side))
+            else:
+                self.add(*(margin + rng.random(2) * (extent - 2 * margin)).tolist())
+        jostle(list(self.cells.values()), recipe, 1.0, rounds=14)
+
+    def _live(self, frames: float) -> None:
+        division, death = self.recipe.division_rate * frames, self.recipe.death_rate * frames
+        cells = list(self.cells.values())
+        for cell, luck in zip(cells, self._rng.random(len(cells)).tolist(), strict=True):
+            if cell.decay is not None:
+                cell.decay = min(1.0, cell.decay + frames / DYING_FRAMES)
+                continue
+            cell.age += frames
+            if cell.mitosis is not None:
+                cell.mitosis += frames / MITOSIS_FRAMES
+                if cell.mitosis > 1 - 1e-6:
+                    self._split(cell)
+            elif luck < division and cell.age > SHORTEST_CYCLE:
+                self.divide(cell)
+            elif luck > 1 - death:
+                self.kill(cell)
+
+    def _split(self, mother: Cell) -> None:
+        length, width = mother.semi_axes(self.recipe)
+        # Chromosomes part across their plate; a whole cell parts along its length.
+        axis = mother.angle + (math.pi / 2 if self.recipe.only_nuclei else 0)
+        reach = width * self._rng.uniform(1.2, 2.4) if self.recipe.only_nuclei else 0.55 * length
+        self.remove(mother)
+        for heading in (axis, axis + math.pi):
+            x, y = mother.x + reach * math.cos(heading), mother.y + reach * math.sin(heading)
+            daughter = self.add(x, y)
+            daughter.parent, daughter.age, daughter.brightness = mother.id, 0.0, mother.brightness
+            daughter.angle, daughter.heading = mother.angle, heading
+            daughter.size = mother.size**0.8 * daughter.size**0.3
+
+
+def simulate(recipe: Recipe, frames: int, seed: int = 0) -> Movie:
+    """Film the whole world, a frame apart."""
+    specimen = Specimen(recipe, seed)
+    images = np.empty((frames, *recipe.world), np.uint16)
+    truth = []
+    for image in images:
+        image[:] = specimen.render()
+        truth += specimen.truth()
+        specimen.advance()
+    return Movie(images, truth)
