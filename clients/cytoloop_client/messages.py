@@ -40,6 +40,7 @@ class FrameHeader(Struct, kw_only=True, omit_defaults=True):
     axes: str | None = None  # such as "CZYX"; S is colour samples
     channels: tuple[str, ...] = ()
     marks: tuple[Mark, ...] = ()
+    file: str | None = None  # the image file that it was read from, within a watched folder
 
 
 class Cell(Struct, gc=False):
@@ -89,6 +90,7 @@ class Positions(Struct, kw_only=True):
     stage_y: float | None = None
     pixel_size: float | None = None
     optics: str | None = None
+    latency: float = 0.0  # seconds from the frame's arrival at the daemon to this message
 
 
 class Calibration(Struct, frozen=True, kw_only=True):
