@@ -24,6 +24,7 @@ from cytoloop_client.sockets import (
     connection_events,
     open_socket,
 )
+from cytoloop_client.subscription import Subscription
 from cytoloop_client.wire import encode, pack_frame
 
 Reply = TypeVar("Reply")
@@ -140,6 +141,19 @@ class Client(Closing):
         head = self._ask(requests.GetPatches(cell=cell, stream=stream), replies.PatchesHeader)
         pictures = [self._picture("uint8", shape) for shape in head.shapes]
         return list(zip(pictures, head.confidences, strict=True))
+
+    def subscribe(self, stream: str | None = None) -> Subscription:
+        """Join this daemon's positions, wherever it publishes them."""
+        address = self.status().publish
+        if address.startswith("tcp://") and self.control.startswith("tcp://"):
+            address = f"{self.control.rpartition(':')[0]}:{address.rpartition(':')[2]}"
+        subscription = Subscription(address, stream=stream, key=self._key)
+        try:
+            subscription.wait(self.timeout)
+        except BaseException:
+            subscription.close()
+            raise
+        return subscription
 
     def close(self) -> None:
         if not self._socket.closed:

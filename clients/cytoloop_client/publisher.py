@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cytoloop_client import sockets
 from cytoloop_client.messages import FrameHeader
-from cytoloop_client.wire import SourceNote, encode, pack_frame
+from cytoloop_client.wire import pack_frame
 
 QUEUED_FRAMES = 64  # the daemon reads as fast as frames come, so this only absorbs bursts
 FLUSH_MS = 2000
@@ -38,10 +38,6 @@ class FramePublisher(sockets.Closing):
     def send(self, pixels: ArrayLike, header: FrameHeader | None = None, **fields: Any) -> None:
         """Send a copy of one time point. Keywords are fields of `FrameHeader`."""
         self._socket.send_multipart(pack_frame(pixels, header, fields))
-
-    def note(self, connected: bool, detail: str = "") -> None:
-        """Tell the daemon whether the camera is there, for its status, log and metrics."""
-        self._socket.send(encode(SourceNote(connected, detail)))
 
     def close(self) -> None:
         self._socket.close(linger=FLUSH_MS)

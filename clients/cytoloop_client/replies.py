@@ -41,6 +41,7 @@ class Status(Struct, kw_only=True):
     run_started: float | None
     sequence: int
     interval: float | None  # the usual seconds between two frames of a stream
+    stalled: bool  # the run is open, but frames have stopped
     diameter: float | Literal["auto"] | None
     streams: list[StreamStatus]
 
@@ -49,6 +50,7 @@ class Status(Struct, kw_only=True):
     rejected: int
     frame_rate: float
     latency: float  # the mean seconds from arrival to publication, of recent frames
+    latency_p99: float
 
     source: str | None
     source_state: SourceState

@@ -13,13 +13,6 @@ HEARTBEAT_TOPIC = b"heartbeat"
 POSITIONS_TOPIC = b"positions/"
 
 
-class SourceNote(msgspec.Struct):
-    """A one-part message on a feed, by which it says whether its camera is there."""
-
-    connected: bool
-    detail: str = ""
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()

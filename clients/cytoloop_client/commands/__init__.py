@@ -6,6 +6,15 @@ from typing import Any
 import click
 
 CLIENT_COMMANDS = {
+    "watch": "cytoloop_client.commands.watch:watch",
+    "mark": "cytoloop_client.commands.control:mark",
+    "forget": "cytoloop_client.commands.control:forget",
+    "find-all": "cytoloop_client.commands.control:find_all",
+    "status": "cytoloop_client.commands.status:status",
+    "new-run": "cytoloop_client.commands.control:new_run",
+    "end-run": "cytoloop_client.commands.control:end_run",
+    "stop": "cytoloop_client.commands.control:stop",
+    "keys": "cytoloop_client.commands.keys:keys",
     "follow": "cytoloop_client.commands.stage:follow",
     "calibrate": "cytoloop_client.commands.stage:calibrate",
     "doctor": "cytoloop_client.commands.doctor:doctor",

@@ -1,9 +1,13 @@
 """The options by which a command finds the daemon."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from cytoloop_client.client import Client
 from cytoloop_client.messages import DEFAULT_STREAM
 from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
 
@@ -35,3 +39,25 @@ stream_option = click.option(
     show_default=True,
     help="The field of view, such as a stage position.",
 )
+
+COMMAND_TIMEOUT = 10.0  # seconds
+
+
+def with_client(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that find the daemon, and a `Client` as its first argument."""
+
+    @control_option
+    @key_option
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(min=0, min_open=True),
+        default=COMMAND_TIMEOUT,
+        show_default=True,
+        help="Seconds to wait for an answer.",
+    )
+    @functools.wraps(command)
+    def connected(control: str, key: Path | None, timeout: float, **arguments: Any) -> None:
+        with Client(control, key=key, timeout=timeout) as client:
+            command(client, **arguments)
+
+    return connected

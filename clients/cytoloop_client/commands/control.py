@@ -1,0 +1,80 @@
+"""Commands that change what a running daemon does."""
+
+import click
+
+from cytoloop_client import Client, Mark
+from cytoloop_client.commands.options import stream_option, with_client
+from cytoloop_client.commands.watch import describe_cell
+
+
+@click.command(context_settings={"ignore_unknown_options": True})  # so that -5 is a number
+@click.argument("x", type=float)
+@click.argument("y", type=float)
+@click.argument("width", type=float, required=False)
+@click.argument("height", type=float, required=False)
+@click.option("--label", help="Your name for the cell. One in use moves that track here.")
+@click.option("--frame", type=int, help="The recent frame you looked at.  [default: the newest]")
+@stream_option
+@with_client
+def mark(
+    client: Client,
+    x: float,
+    y: float,
+    width: float | None,
+    height: float | None,
+    label: str | None,
+    frame: int | None,
+    stream: str,
+) -> None:
+    """Follow the cell whose centre is at pixel X, Y. Without a size, it is measured."""
+    box = Mark(x=x, y=y, width=width, height=width if height is None else height, label=label)
+    for cell in client.mark(box, stream=stream, frame=frame):
+        click.echo(f"Marked {describe_cell(cell)}")
+
+
+@click.command()
+@click.argument("cell")
+@stream_option
+@with_client
+def forget(client: Client, cell: str, stream: str) -> None:
+    """Stop tracking a cell, given by its label or id."""
+    is_id = cell.isdecimal() and all(c.label != cell for c in client.latest(stream).cells)
+    click.echo(f"Forgot {describe_cell(client.forget(int(cell) if is_id else cell, stream))}")
+
+
+@click.command("find-all")
+@click.argument("diameter", metavar="PX|auto|off")
+@with_client
+def find_all(client: Client, diameter: str) -> None:
+    """Find and track every cell of about this size, or look for no more."""
+    if diameter == "off":
+        client.find_all(None)
+        click.echo("Looking for no more cells.")
+    else:
+        client.find_all("auto" if diameter == "auto" else click.FLOAT.convert(diameter, None, None))
+        click.echo(f"Tracking every cell, with diameter {diameter}.")
+
+
+@click.command("new-run")
+@click.argument("name", required=False)
+@with_client
+def new_run(client: Client, name: str | None) -> None:
+    """Begin a fresh experiment, with no cells."""
+    click.echo(f"Began run {client.new_run(name).run}")
+
+
+@click.command("end-run")
+@with_client
+def end_run(client: Client) -> None:
+    """Close the current experiment. Its record is kept."""
+    before = client.status()
+    client.end_run()
+    click.echo(f"Ended run {before.run}" if before.run else "No run was open.")
+
+
+@click.command()
+@with_client
+def stop(client: Client) -> None:
+    """Shut the daemon down. Its next start carries on with the run."""
+    client.stop()
+    click.echo("The daemon is stopping.")

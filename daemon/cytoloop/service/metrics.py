@@ -1,0 +1,136 @@
+"""The daemon's Prometheus metrics, worked out when they are scraped."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import psutil
+from prometheus_client import core
+from prometheus_client.registry import Collector
+
+from cytoloop.service.experiment import Experiment
+from cytoloop.service.inlet import Inlet
+from cytoloop.service.tally import LATENCY_BOUNDS, STAGES, Tally
+from cytoloop_client.messages import State
+from cytoloop_client.replies import SourceState
+
+
+class Metrics(Collector):
+    """No label's value comes from outside, so the page never grows."""
+
+    def __init__(self, experiment: Experiment, tally: Tally, inlet: Inlet) -> None:
+        self._experiment = experiment
+        self._tally = tally
+        self._inlet = inlet
+        self._process = psutil.Process()
+
+    def collect(self) -> Iterator[core.Metric]:
+        for part in (self._frames, self._latency, self._cells, self._run, self._resources):
+            yield from part()
+
+    def _frames(self) -> Iterator[core.Metric]:
+        tally, inlet = self._tally, self._inlet
+        rejected = tally.rejected_frames + inlet.rejected
+        yield _counter("frames", "Frames tracked.", tally.frames)
+        yield _counter("frames_skipped", "Frames superseded or unreadable.", inlet.skipped)
+        yield _counter("frames_rejected", "Frames refused as malformed.", rejected)
+        yield _counter("frames_flawed", "Frames not fit to learn from.", tally.flaws, "flaw")
+        yield _counter("requests_rejected", "Other requests refused.", tally.rejected_requests)
+        yield _counter("source_restarts", "Failures of the source.", inlet.restarts)
+        states = {state: state == inlet.state for state in get_args(SourceState)}
+        yield _gauge("source_state", "1 for the state that the source is in.", states, "state")
+
+    def _latency(self) -> Iterator[core.Metric]:
+        counts = list(itertools.accumulate(self._tally.latency_counts))
+        yield core.HistogramMetricFamily(
+            "cytoloop_frame_latency_seconds",
+            "From a frame's arrival to the publication of its positions.",
+            buckets=list(zip([*map(str, LATENCY_BOUNDS), "+Inf"], counts, strict=True)),
+            sum_value=sum(self._tally.stage_seconds),
+        )
+        stages = core.SummaryMetricFamily(
+            "cytoloop_stage_seconds", "The parts of a frame's latency.", labels=["stage"]
+        )
+        for stage, seconds in zip(STAGES, self._tally.stage_seconds, strict=True):
+            stages.add_metric([stage], counts[-1], seconds)
+        yield stages
+
+    def _cells(self) -> Iterator[core.Metric]:
+        run = self._experiment.run
+        streams = [latest.positions for latest in list(run.streams.values())] if run else []
+        cells = [cell for positions in streams for cell in positions.cells]
+        every = dict.fromkeys(get_args(State), 0)
+        labelled = every.copy()
+        for cell in cells:
+            every[cell.state] += 1
+            labelled[cell.state] += bool(cell.label)
+        confidences = [cell.confidence for cell in cells] or [math.nan]
+        spread = {"mean": statistics.fmean(confidences), "min": min(confidences)}
+        untracked = sum(positions.untracked for positions in streams)
+        yield _gauge("streams", "Fields of view in the open run.", len(streams))
+        yield _gauge("cells", "Current cells.", every, "state")
+        yield _gauge("labelled_cells", "Current cells that a user has named.", labelled, "state")
+        yield _gauge("untracked_cells", "Cells seen but left out, past the limit.", untracked)
+        yield _gauge("confidence_ratio", "Confidence of the current cells.", spread, "statistic")
+        yield _counter("model_updates", "Refits of a cell's model.", self._tally.model_updates)
+        yield _counter("events", "Turns in cells' lives.", self._tally.events, "event")
+
+    def _run(self) -> Iterator[core.Metric]:
+        experiment, run = self._experiment, self._experiment.run
+        last = (run and run.last_frame_at) or self._tally.last_frame_at
+        interval = (run and run.interval) or 0
+        yield _gauge("run_active", "1 while a run is open.", run is not None)
+        yield _gauge("last_frame_timestamp_seconds", "When the last frame was tracked.", last)
+        yield _gauge("frame_interval_seconds", "The usual gap between a stream's frames.", interval)
+        build = {
+            "version": experiment.software,
+            "model": experiment.engine.model_id,
+            "method": experiment.settings.method,
+        }
+        yield core.InfoMetricFamily("cytoloop_build", "What is running.", build)
+
+    def _resources(self) -> Iterator[core.Metric]:
+        storage, process = self._experiment.storage, self._process
+        free, size = storage.disk()
+        yield _gauge("storage_free_bytes", "Free space on the data folder's disk.", free)
+        yield _gauge("storage_size_bytes", "The size of that disk.", size)
+        yield _gauge("storage_failing", "1 while writes fail.", storage.error is not None)
+        yield _counter("storage_errors", "Failed writes.", storage.errors)
+        yield _gauge("record_bytes", "The latest run's size.", _size(self._experiment.folder))
+        # The library's own process collector reads /proc, which Windows lacks.
+        cpu, memory = sum(process.cpu_times()[:2]), process.memory_info().rss
+        yield core.CounterMetricFamily("process_cpu_seconds", "CPU time used.", cpu)
+        yield core.GaugeMetricFamily("process_resident_memory_bytes", "Memory in use.", memory)
+        yield core.GaugeMetricFamily("process_start_time_seconds", "Start.", process.create_time())
+
+
+Values = float | Mapping[str, float]
+
+
+def _counter(name: str, text: str, values: Values, label: str = "") -> core.Metric:
+    return _filled(core.Metric(f"cytoloop_{name}", text, "counter"), "_total", values, label)
+
+
+def _gauge(name: str, text: str, values: Values, label: str = "") -> core.Metric:
+    return _filled(core.Metric(f"cytoloop_{name}", text, "gauge"), "", values, label)
+
+
+def _filled(metric: core.Metric, suffix: str, values: Values, label: str) -> core.Metric:
+    if isinstance(values, Mapping):
+        for key, value in values.items():
+            metric.add_sample(metric.name + suffix, {label: key}, value)
+    else:
+        metric.add_sample(metric.name + suffix, {}, values)
+    return metric
+
+
+def _size(folder: Path | None) -> int:
+    size = 0
+    for path in folder.glob("*.*") if folder else ():
+        with suppress(OSError):  # a journal may be gone by now
+            size += path.stat().st_size
+    return size

@@ -1,0 +1,53 @@
+"""The HTTP server for `/metrics` and `/healthz`."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.registry import Collector
+
+PLAIN_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+@contextmanager
+def monitoring(address: str, metrics: Collector, fault: Callable[[], str | None]) -> Iterator[str]:
+    """Serve in a thread, and give the address bound. `fault` says what is unhealthy, if any."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ValueError(f"--metrics {address!r} is not an address such as 127.0.0.1:9570")
+    registry = CollectorRegistry()
+    registry.register(metrics)
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            status, body = 404, b"try /metrics or /healthz\n"
+            match self.path.partition("?")[0]:
+                case "/metrics":
+                    status, body = 200, generate_latest(registry)
+                case "/healthz":
+                    trouble = fault()
+                    status, body = 503 if trouble else 200, f"{trouble or 'ok'}\n".encode()
+            self.send_response(status)
+            self.send_header("Content-Type", PLAIN_TEXT)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: Any) -> None:
+            """Scrapes are not events."""
+
+    try:
+        server = ThreadingHTTPServer((host, int(port)), Handler)
+    except OSError as error:
+        raise OSError(f"cannot listen on {address}: {error.strerror}") from None
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        try:
+            yield f"{host}:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,44 @@
+"""What a user can choose about the daemon."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from msgspec import Meta
+
+from cytoloop.tracking.settings import TrackingSettings
+from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
+
+DEFAULT_METRICS = "127.0.0.1:9570"
+
+Positive = Annotated[float, Meta(gt=0)]
+
+
+def default_data() -> Path:
+    return platformdirs.user_data_path("cytoloop", appauthor=False)
+
+
+class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
+    """Attributes:
+    source: A ZeroMQ feed's address, `micro-manager`, or a folder to watch.
+    keys: A folder made by `cytoloop keys`; with it, control and positions are encrypted.
+    secure_source: The ZeroMQ feed holds one of those keys too.
+    settle: Seconds after a stage move in which Micro-Manager's frames count as moving.
+    idle_hours: A run ends by itself after this long without a frame, or ten frame intervals.
+    stuck_seconds: `/healthz` fails once the frame loop has been busy with one thing this long.
+    checkpoint_seconds: The least time between two saves of the cells' models.
+    """
+
+    source: str | None = None
+    control: str = DEFAULT_CONTROL
+    publish: str = DEFAULT_PUBLISH
+    metrics: str = DEFAULT_METRICS
+    data: str | None = None
+    keys: str | None = None
+    secure_source: bool = False
+    log_format: Literal["text", "json"] = "text"
+    micro_manager_port: Annotated[int, Meta(ge=1, le=65535)] = 4827
+    settle: Annotated[float, Meta(ge=0)] = 0.03
+    idle_hours: Positive = 12.0
+    stuck_seconds: Positive = 60.0
+    checkpoint_seconds: Positive = 60.0

@@ -1,0 +1,44 @@
+import itertools
+from contextlib import ExitStack
+
+import pytest
+
+from cytoloop.service.launch import DaemonProcess
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """Starts a daemon of the test's own, given any further arguments of `serve`."""
+    numbers = itertools.count()
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            data = tmp_path / f"daemon{next(numbers)}"
+            log = data.with_suffix(".log")
+            return stack.enter_context(DaemonProcess(data, *map(str, arguments), log=log))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def shared_daemon(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("daemon")
+    with DaemonProcess(folder / "data", log=folder / "daemon.log") as process:
+        yield process
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    """One daemon for all tests, made as new for each. Only its counters run on."""
+    with shared_daemon.client() as client:
+        client.find_all(None)
+        client.calibrate(None)
+        for stage, holder in client.new_run().leases.items():
+            client.lease(holder, 0, stage)
+    return shared_daemon
+
+
+@pytest.fixture
+def client(daemon):
+    with daemon.client() as connected:
+        yield connected
