@@ -33,8 +33,7 @@ def daemon(shared_daemon):
     with shared_daemon.client() as client:
         client.find_all(None)
         client.calibrate(None)
-        for stage, holder in client.new_run().leases.items():
-            client.lease(holder, 0, stage)
+        client.new_run()
     return shared_daemon
 
 

@@ -98,10 +98,6 @@ class Client(Closing):
         """Hand over a calibration, which the daemon keeps across runs and restarts."""
         self._ask(requests.Calibrate(calibration=calibration), replies.CalibrationReply)
 
-    def lease(self, holder: str, seconds: float, stage: str = "stage") -> None:
-        """Take or renew the sole right to drive a stage. Zero seconds gives it up."""
-        self._ask(requests.Lease(holder=holder, seconds=seconds, stage=stage), dict)
-
     def new_run(self, name: str | None = None) -> Status:
         return self._ask(requests.NewRun(name=name), Status)
 

@@ -58,7 +58,6 @@ class Status(Struct, kw_only=True):
     storage_error: str | None
     free_bytes: int
     calibrated: bool
-    leases: dict[str, str]  # who drives each stage
 
 
 class Cells(Struct):

@@ -44,12 +44,6 @@ class Calibrate(Request, tag="calibrate", kw_only=True):
     calibration: Calibration | None
 
 
-class Lease(Request, tag="lease", kw_only=True):
-    holder: Name
-    seconds: Annotated[float, Meta(ge=0, le=86400)]
-    stage: Name = "stage"
-
-
 class NewRun(Request, tag="new_run", kw_only=True):
     name: Name | None = None
 

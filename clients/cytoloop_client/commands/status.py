@@ -32,8 +32,6 @@ def _rows(state: Status) -> list[tuple[str, str]]:
         source = f"{state.source}: {state.source_detail or state.source_state}"
     cells = f"all, with diameter {state.diameter}" if state.diameter else "marked ones only"
     free = f"{state.free_bytes / 1e9:.1f} GB free"
-    stage = ["calibrated" if state.calibrated else "not calibrated"]
-    stage += [f"{holder} drives {name}" for name, holder in state.leases.items()]
     return [
         ("daemon", f"cytoloop {state.software}, model {state.model}, method {state.method}"),
         ("run", run + "; FRAMES HAVE STOPPED" * state.stalled),
@@ -41,7 +39,7 @@ def _rows(state: Status) -> list[tuple[str, str]]:
         ("frames", frames),
         ("cells", cells),
         ("storage", f"FAILING: {state.storage_error}; {free}" if state.storage_error else free),
-        ("stage", "; ".join(stage)),
+        ("stage", "calibrated" if state.calibrated else "not calibrated"),
         *(("stream", _describe(stream)) for stream in state.streams),
     ]
 

@@ -15,6 +15,11 @@ from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
     help="tcp://HOST:PORT of a ZeroMQ feed, micro-manager, or a folder to watch. "
     "Frames can always be sent to --control as well.",
 )
+@click.option(
+    "--names",
+    metavar="PATTERN",
+    help="How a watched folder's files are named, such as '{position}_{channel}_t{time}.tif'.",
+)
 @click.option("--control", metavar="ADDRESS", help=f"Requests.  [default: {DEFAULT_CONTROL}]")
 @click.option("--publish", metavar="ADDRESS", help=f"Positions.  [default: {DEFAULT_PUBLISH}]")
 @click.option(

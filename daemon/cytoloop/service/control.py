@@ -11,7 +11,6 @@ import msgspec
 from cytoloop.service.experiment import Experiment
 from cytoloop.service.frames import check_marks, decode
 from cytoloop.service.inlet import Inlet
-from cytoloop.service.leases import Leases
 from cytoloop.service.previews import Previews
 from cytoloop.service.record.reading import read_entries
 from cytoloop.service.run import Latest
@@ -38,7 +37,6 @@ Command = (
     | requests.Forget
     | requests.FindAll
     | requests.Calibrate
-    | requests.Lease
     | requests.NewRun
     | requests.EndRun
     | requests.Stop
@@ -54,7 +52,6 @@ class Control:
         self._inlet = inlet
         self._publish = publish
         self._started = time.monotonic()
-        self._leases = Leases()
         self._previews = Previews(experiment)
         self._done: dict[bytes, bytes] = {}
 
@@ -102,9 +99,6 @@ class Control:
                 experiment.calibrate(command.calibration)
                 log.info("calibration set to %s", command.calibration)
                 return replies.CalibrationReply(command.calibration)
-            case requests.Lease():
-                self._leases.take(command.stage, command.holder, command.seconds)
-                return {}
             case requests.Stop():
                 self.stopping.set()
                 return {}
@@ -171,7 +165,6 @@ class Control:
             storage_error=experiment.storage.error,
             free_bytes=experiment.storage.disk()[0],
             calibrated=experiment.engine.calibration is not None,
-            leases=self._leases.holders(),
         )
 
 

@@ -17,7 +17,7 @@ from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
 from cytoloop.tracking import Engine
 from cytoloop.tracking.settings import Diameter
-from cytoloop_client.messages import Calibration, Cell, Mark
+from cytoloop_client.messages import Calibration, Cell, Mark, Positions
 from cytoloop_client.sockets import Closing
 
 log = logging.getLogger(__name__)
@@ -63,9 +63,9 @@ class Experiment(Closing):
         run = self.run  # read once: a source's thread asks too
         return run.streams.get(stream) if run else None
 
-    def last_frame(self, stream: str) -> int | None:
+    def last(self, stream: str) -> Positions | None:
         latest = self.latest(stream)
-        return latest.positions.frame if latest else None
+        return latest.positions if latest else None
 
     def mark(self, marks: Sequence[Mark], stream: str, frame: int | None) -> list[Cell]:
         cells = self.engine.mark(marks, stream, frame)

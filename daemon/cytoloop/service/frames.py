@@ -47,6 +47,7 @@ class WireHeader(FrameHeader, kw_only=True):
     stage_y: Micrometres | None = None
     pixel_size: Annotated[float, Meta(ge=0, le=1e6)] | None = None
     optics: Annotated[str, Meta(max_length=5 * MAX_NAME)] | None = None
+    file: Annotated[str, Meta(max_length=5 * MAX_NAME)] | None = None
     axes: Annotated[str, Meta(max_length=MAX_AXES)] | None = None
     channels: Annotated[
         tuple[Annotated[str, Meta(max_length=MAX_NAME)], ...], Meta(max_length=MAX_CHANNELS)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cytoloop.service.backlog import MAX_FRAMES, Arrival, Backlog
-from cytoloop_client.messages import FrameHeader
+from cytoloop_client.messages import FrameHeader, Positions
 from cytoloop_client.replies import SourceState
 
 log = logging.getLogger(__name__)
@@ -19,13 +19,13 @@ READ_AHEAD = 2  # frames
 class Inlet:
     """Attributes:
     stopping: Set when the source should return.
-    last_frame: Gives the number of a stream's last frame in the open run, if it has one.
+    last: Gives a stream's last positions in the open run, if it has any.
     """
 
-    def __init__(self, last_frame: Callable[[str], int | None]) -> None:
+    def __init__(self, last: Callable[[str], Positions | None]) -> None:
         self.backlog = Backlog()
         self.stopping = threading.Event()
-        self.last_frame = last_frame
+        self.last = last
         self.state: SourceState = "none"
         self.detail = ""
         self.rejected = 0
@@ -48,7 +48,7 @@ class Inlet:
             self.backlog.put(arrival)
 
     def await_tracked(self) -> None:
-        """Wait for the frames handed over so far, so that `last_frame` is up to date."""
+        """Wait for the frames handed over so far, so that `last` is up to date."""
         while self.backlog.busy and not self.stopping.wait(0.01):
             pass
 

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class FrameLoop:
     def __init__(self, experiment: Experiment, socket: zmq.Socket, publisher: Publisher) -> None:
         self.tally = Tally()
-        self.inlet = Inlet(experiment.last_frame)
+        self.inlet = Inlet(experiment.last)
         self.control = Control(experiment, self.tally, self.inlet, publisher.address)
         self._experiment = experiment
         self._socket = socket
@@ -101,8 +101,8 @@ class FrameLoop:
     def _track_arrival(self, arrival: Arrival) -> None:
         header = arrival.header
         if arrival.gap and header.frame is None:  # counted frames count the skipped ones too
-            last = self._experiment.last_frame(header.stream)
-            header.frame = arrival.gap + (0 if last is None else last + 1)
+            last = self._experiment.last(header.stream)
+            header.frame = arrival.gap + (last.frame + 1 if last else 0)
         try:
             self._track(arrival.pixels, header, arrival.time)
         except Exception as error:
@@ -121,6 +121,7 @@ class FrameLoop:
         began = time.perf_counter()
         positions = experiment.engine.track(pixels, header)
         tracked = time.perf_counter()
+        positions.file = header.file
         positions.latency = int((tracked - arrived) * 1e5) / 1e5
         run = experiment.run or experiment.begin()
         text = run.add(positions, experiment.engine.next_cell, key)

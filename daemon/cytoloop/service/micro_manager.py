@@ -18,8 +18,8 @@ def follow_micro_manager(port: int, settle: float, inlet: Inlet) -> None:
     with feed_socket() as socket:
         address = bind(socket, "tcp://127.0.0.1:*")
         while not inlet.stopping.is_set():
-            last = inlet.last_frame(DEFAULT_STREAM)
-            first = 0 if last is None else last + 1
+            last = inlet.last(DEFAULT_STREAM)
+            first = last.frame + 1 if last else 0
             options = f"--to {address} --port {port} --settle {settle} --first-frame {first}"
             with subprocess.Popen(
                 [sys.executable, "-m", READER, *options.split()],

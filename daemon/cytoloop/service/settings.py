@@ -21,6 +21,7 @@ def default_data() -> Path:
 class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
     """Attributes:
     source: A ZeroMQ feed's address, `micro-manager`, or a folder to watch.
+    names: How the files of a watched folder are named.
     keys: A folder made by `cytoloop keys`; with it, control and positions are encrypted.
     secure_source: The ZeroMQ feed holds one of those keys too.
     settle: Seconds after a stage move in which Micro-Manager's frames count as moving.
@@ -30,6 +31,7 @@ class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
     """
 
     source: str | None = None
+    names: str | None = None
     control: str = DEFAULT_CONTROL
     publish: str = DEFAULT_PUBLISH
     metrics: str = DEFAULT_METRICS

@@ -36,11 +36,12 @@ def choose_source(settings: ServeSettings, keys: KeyPair | None) -> Source | Non
             connect(trial, name)  # a mistyped address stops the start, not just the source
         return partial(follow_feed, name, keys if settings.secure_source else None)
     folder = Path(name).expanduser()
-    if not folder.is_dir():
+    # A folder may be yet to come, but a bare word is more likely a slip.
+    if not folder.is_dir() and (folder.exists() or folder.name == name):
         raise ValueError(f"--source {name} is not a folder, tcp://HOST:PORT or micro-manager")
     from cytoloop.service.folder import follow_folder
 
-    return partial(follow_folder, folder)
+    return lambda inlet: follow_folder(folder, inlet, settings.names)
 
 
 @contextmanager
