@@ -1,0 +1,99 @@
+"""Cut a pair of scenes into two training crops, as another microscope might have shown them."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cytoloop_models.normalise import WORKING_DIAMETER, normalise
+from cytoloop_models.simulator.look import log_uniform, sometimes
+from cytoloop_models.training.scenes import Pair, Scene
+
+_ZOOM_SPREAD = 0.17  # of the log zoom: users misjudge the diameter
+_OVERHANG = 0.15  # share of a crop that may lie beyond the image, as live windows do
+
+
+class Crop(NamedTuple):
+    image: np.ndarray  # normalised
+    labels: np.ndarray
+    scene: Scene
+
+
+class _Camera(NamedTuple):
+    """Faults that both crops of a pair share. Zero turns each one off."""
+
+    gamma: float  # its log
+    blur: float
+    noise: float
+    ceiling: float  # share of the range that is saturated
+    levels: float  # grey levels over the range
+    jpeg_quality: float
+    inverted: bool
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, inversion: float) -> "_Camera":
+        return cls(
+            gamma=sometimes(rng, 0.4, -0.5, 0.5),
+            blur=sometimes(rng, 0.2, 0.4, 1.1),
+            noise=log_uniform(rng, 0.003, 0.06) * (rng.random() < 0.4),
+            ceiling=sometimes(rng, 0.1, 0, 0.5),
+            levels=sometimes(rng, 0.1, 12, 100),
+            jpeg_quality=sometimes(rng, 0.08, 15, 80),
+            inverted=rng.random() < inversion,
+        )
+
+    def record(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        image = cv2.normalize(image, image, 0, 1, cv2.NORM_MINMAX)
+        if self.gamma:
+            image = (image + np.float32(0.05)) ** math.exp(self.gamma)
+        if self.blur:
+            image = cv2.GaussianBlur(image, (0, 0), self.blur)
+        if self.noise:
+            image += self.noise * rng.standard_normal(image.shape, np.float32)
+        if self.ceiling:
+            image = np.minimum(image, 1 - self.ceiling)
+        if self.levels:
+            image = np.rint(image * self.levels) / self.levels
+        if self.jpeg_quality:
+            grey = cv2.convertScaleAbs(image, alpha=150, beta=40)
+            _, stored = cv2.imencode(
+                ".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(self.jpeg_quality)]
+            )
+            image = np.asarray(cv2.imdecode(stored, cv2.IMREAD_GRAYSCALE), np.float32)
+        return -image if self.inverted else image
+
+
+def crop_pair(pair: Pair, side: int, inversion: float, rng: np.random.Generator) -> list[Crop]:
+    """Two views of one place. `inversion` is the chance that dark and bright change places."""
+    is_still = pair[0] is pair[1]
+    step = pair[0].diameter / WORKING_DIAMETER * rng.lognormal(0, _ZOOM_SPREAD)
+    # Simulated cells already face every way, and the edges of a live frame are never slanted.
+    angle = rng.integers(4) * math.pi / 2 + is_still * sometimes(rng, 0.6, 0, math.pi / 2)
+    cos, sin, mirror = math.cos(angle), math.sin(angle), 1 - 2 * rng.integers(2)
+    axes = step * np.array([[cos * mirror, -sin], [sin * mirror, cos]])
+    extent = np.array(pair[0].image.shape[::-1])
+    play = np.maximum(extent - step * side * (1 - 2 * _OVERHANG), 0)
+    centre = extent / 2 + play * rng.uniform(-0.5, 0.5, 2)
+    camera = _Camera.random(rng, inversion)
+    crops = []
+    for scene in pair:
+        # Stills have only this strain to stand in for the passing of time.
+        strained = axes @ (np.eye(2) + rng.normal(0, 0.07 if is_still else 0.035, (2, 2)))
+        corner = centre + rng.normal(0, 3, 2) - strained.sum(1) * side / 2
+        image, labels = _warp(scene, np.column_stack([strained, corner]), side)
+        crops.append(Crop(normalise(camera.record(image, rng)), labels, scene))
+    return crops
+
+
+def _warp(scene: Scene, to_scene: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    image = cv2.warpAffine(
+        scene.image,
+        to_scene,
+        (side, side),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    labels = cv2.warpAffine(scene.labels, to_scene, (side, side), flags=flags)
+    return image.astype(np.float32, copy=False), labels

@@ -1,0 +1,115 @@
+"""What the trunk should answer for a batch of crops."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoloop_models import layout
+from cytoloop_models.masks import measure_regions
+from cytoloop_models.normalise import WORKING_DIAMETER
+from cytoloop_models.training.augment import Crop
+from cytoloop_models.training.scenes import UNKNOWN
+
+_PEAK_WIDTH = 0.62  # of a cell's heat, as a share of its mask's spread in each direction
+_NARROWEST_PEAK = 1.0  # pixels
+_SMALLEST_AREA = 12  # pixels: a sliver of a cell is neither asked for nor forbidden
+_TYPICAL_AREA = 150
+
+
+class Targets(NamedTuple):
+    """The grid points of all the crops are numbered in one sequence."""
+
+    # For every grid point
+    heat: np.ndarray
+    heat_weight: np.ndarray
+    foreground: np.ndarray
+    foreground_weight: np.ndarray
+    # For the grid points on cells
+    points: np.ndarray
+    offset: np.ndarray
+    size: np.ndarray
+    weight: np.ndarray  # a cell's weights sum to 1, and are highest at its centre
+    size_weight: np.ndarray
+    kind: np.ndarray
+    # For the living cells seen in both crops of a pair: (2, cells, 3) of crop, row and column
+    twins: np.ndarray
+
+
+def make_targets(crops: Sequence[Crop]) -> Targets:
+    """Crops 0 and 1 are a pair, then 2 and 3, and so on."""
+    side = len(crops[0].labels)
+    owners, crop_of, label_of = _number_cells(crops)
+    regions = measure_regions(owners.reshape(-1, side))
+    centres = regions.centres - np.outer(crop_of, (0, side))
+    kinds = np.array(
+        [crops[c].scene.classes[n] for c, n in zip(crop_of, label_of, strict=True)], int
+    )
+    outlined = np.array([crop.scene.outlined for crop in crops])
+
+    # A grid point belongs to any cell that touches it, so that thin cells have some.
+    corners = [owners[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
+    grid = np.maximum.reduce(corners)
+    points = np.flatnonzero(grid)
+    cell = grid.ravel()[points] - 1
+    _, rows, columns = np.unravel_index(points, grid.shape)
+    offset = centres[cell] - (layout.STRIDE * np.stack([columns, rows], 1) + 0.5)
+    peak = _peaks(offset, cell, len(centres))
+    whole = regions.areas >= _SMALLEST_AREA
+    weight = peak + 0.15
+    weight *= whole[cell] / np.bincount(cell, weight)[cell]
+
+    heat, heat_weight = np.zeros(grid.size), np.ones(grid.size)
+    heat[points] = peak * (kinds != layout.NO_CELL)[cell]
+    heat_weight[points] = (whole * np.sqrt(_TYPICAL_AREA / regions.areas).clip(0.7, 2))[cell]
+    places = np.column_stack([crop_of, (centres[:, ::-1] // layout.STRIDE).astype(int)])
+    return Targets(
+        heat,
+        heat_weight,
+        foreground=np.mean([corner > 0 for corner in corners], 0, np.float32).ravel(),
+        foreground_weight=np.repeat(outlined, grid[0].size).astype(np.float32),
+        points=points,
+        offset=offset,
+        size=np.log(regions.sizes / WORKING_DIAMETER)[cell],
+        weight=weight,
+        size_weight=weight * outlined[crop_of][cell],
+        kind=np.where(whole, kinds, UNKNOWN)[cell],
+        twins=places[_twins(crop_of, label_of, whole & (kinds != layout.NO_CELL))],
+    )
+
+
+def _number_cells(crops: Sequence[Crop]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Masks in which the batch's cells count from 1; and each cell's crop and label there."""
+    owners, labels, count = [], [], 0
+    for crop in crops:
+        present = np.flatnonzero(np.bincount(crop.labels.ravel())[1:]) + 1
+        numbers = np.zeros(len(crop.scene.classes), np.int16)
+        numbers[present] = count + 1 + np.arange(len(present))
+        owners.append(numbers.take(crop.labels))
+        labels.append(present)
+        count += len(present)
+    crop_of = np.repeat(np.arange(len(crops)), [len(present) for present in labels])
+    return np.stack(owners), crop_of, np.concatenate(labels)
+
+
+def _peaks(offset: np.ndarray, cell: np.ndarray, cells: int) -> np.ndarray:
+    """A Gaussian shaped like each cell, reaching 1 on the cell even if it curves round its centre."""
+    x, y = offset.T
+    counts = np.bincount(cell)[cell]
+    xx, yy, xy = (
+        _PEAK_WIDTH**2 * np.bincount(cell, product)[cell] / counts
+        for product in (x * x, y * y, x * y)
+    )
+    xx, yy = xx + _NARROWEST_PEAK**2, yy + _NARROWEST_PEAK**2
+    bell = np.exp(-0.5 * (yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy))
+    highest = np.zeros(cells)
+    np.maximum.at(highest, cell, bell)
+    return bell / highest[cell]
+
+
+def _twins(crop_of: np.ndarray, label_of: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """The numbers, (2, cells), that the same cells have in the first and second crops."""
+    identity = crop_of // 2 * (label_of.max(initial=0) + 1) + label_of
+    first, second = (np.flatnonzero(usable & (crop_of % 2 == half)) for half in (0, 1))
+    _, in_first, in_second = np.intersect1d(identity[first], identity[second], return_indices=True)
+    return np.stack([first[in_first], second[in_second]])
