@@ -1,0 +1,29 @@
+"""Running the engine over one saved movie."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from cytoloop.formats.marks import Marks, with_marks
+from cytoloop.formats.movies import Movie
+from cytoloop.formats.video import video_writer
+from cytoloop.tracking import Engine, TrackingSettings
+from cytoloop.tracking.planes import grey_plane
+from cytoloop_client.messages import Positions
+
+
+def track_movie(
+    movie: Movie, settings: TrackingSettings, marks: Marks | None = None, video: Path | None = None
+) -> Iterator[Positions]:
+    """Give each frame's positions. `video` is for a movie with one stream."""
+    engine = Engine(settings)
+    with ExitStack() as stack:
+        draw = stack.enter_context(video_writer(video)) if video else None
+        for pixels, header in with_marks(movie, marks or {}):
+            try:
+                positions = engine.track(pixels, header)
+            except ValueError as error:
+                raise ValueError(f"{movie.path}, frame {header.frame}: {error}") from error
+            if draw:
+                draw(grey_plane(pixels, header, settings.channel), positions)
+            yield positions

@@ -1,0 +1,49 @@
+"""A table that several jobs fill, and that remembers which of them are done."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cytoloop.batch.jobs import Job, read_parts
+from cytoloop.formats.atomic import replacing
+from cytoloop.formats.table import write_table
+
+PARTS_FOLDER = ".cytoloop-parts"
+
+
+@dataclass
+class Table:
+    """Each job's result is kept in a hidden folder beside the table, under its fingerprint."""
+
+    path: Path
+    jobs: list[Job] = field(default_factory=list)
+
+    def has(self, job: Job) -> bool:
+        return self._part(job).exists() and (job.video is None or job.video.exists())
+
+    def store(self, job: Job, part: bytes) -> None:
+        with replacing(self._part(job)) as draft:
+            draft.write_bytes(part)
+
+    def write(self) -> None:
+        """Write the table from the jobs that are done, unless it already holds just those."""
+        parts = [self._part(job) for job in self.jobs if self.has(job)]
+        receipt = self._folder / "written"
+        if not parts or (receipt.exists() and receipt.read_text() == self._state(parts)):
+            return
+        write_table(read_parts(parts), self.path)
+        receipt.write_text(self._state(parts))
+
+    def forget_other_parts(self) -> None:
+        for stale in set(self._folder.glob("*.gz")) - set(map(self._part, self.jobs)):
+            stale.unlink()
+
+    @property
+    def _folder(self) -> Path:
+        return self.path.parent / PARTS_FOLDER / self.path.name
+
+    def _part(self, job: Job) -> Path:
+        return self._folder / f"{job.fingerprint}.jsonl.gz"
+
+    def _state(self, parts: list[Path]) -> str:
+        written = self.path.stat().st_mtime_ns if self.path.exists() else None
+        return repr((written, [part.name for part in parts]))

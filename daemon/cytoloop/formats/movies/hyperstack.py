@@ -1,0 +1,143 @@
+"""An array of many dimensions in a file: what its axes mean, and its time points."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from cytoloop.formats.movies.movie import Frame, Movie, TimePoint
+from cytoloop_client.messages import DEFAULT_STREAM, FrameHeader
+
+AXES = "PTCZYXS"  # position, time, channel, slice, row, column, colour sample
+UNNAMED = "?"
+SHORT = 4  # an unnamed axis up to this long is as likely to be channels or colours as time
+MOST_CHANNELS = 8  # more "channels" than this, in a file without time, are its frames
+
+MICROMETRES = {"nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "millimeter": 1e3, "cm": 1e4, "m": 1e6}
+MICROMETRES |= dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns", "micrometer"), 1)
+SECONDS = {"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "µs": 1e-6, "microsecond": 1e-6}
+SECONDS |= dict.fromkeys(("s", "sec", "second", "seconds"), 1)
+SECONDS |= dict.fromkeys(("m", "min", "minute", "minutes"), 60)
+SECONDS |= dict.fromkeys(("h", "hr", "hour", "hours"), 3600)
+
+Selection = tuple[int | slice, ...]
+
+
+@dataclass(frozen=True)
+class Hyperstack:
+    """`axes` has a letter of `AXES`, or `UNNAMED`, for each number of `shape`."""
+
+    path: Path
+    shape: tuple[int, ...]
+    axes: str
+    read: Callable[[Selection], np.ndarray]
+    name: str = DEFAULT_STREAM
+    other_files: tuple[Path, ...] = ()  # OME-TIFF can spread one image over many
+    channels: tuple[str, ...] = ()
+    pixel_size: float | None = None
+    interval: float | None = None
+    times: Sequence[float] = ()  # each frame's own, where the file lists them
+    note: str | None = None
+
+    def size(self, axis: str) -> int:
+        return self.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    def as_movie(self, stated: str | None) -> "Hyperstack":
+        """Settle the axes of a file that is a whole movie, and so should have time among them."""
+        if stated or self.size("T") > 1:
+            return self.settled(stated)
+        long = [axis for axis, size in zip(self.axes, self.shape, strict=True) if size > 1]
+        if long.count(UNNAMED) == 1:
+            index = next(i for i, a in enumerate(self.axes) if a == UNNAMED and self.shape[i] > 1)
+            if self.shape[index] > SHORT:
+                return self._timed(index, "pages")
+        elif "Z" in long:
+            return self._timed(self.axes.index("Z"), "slices")
+        elif self.size("C") > MOST_CHANNELS:
+            return replace(self, channels=())._timed(self.axes.index("C"), "channels")
+        return self.settled(None)
+
+    def settled(self, stated: str | None) -> "Hyperstack":
+        """Take the axes that the user stated, or else the file's if they leave no doubt."""
+        if stated:
+            return self._restated(stated.strip().upper())
+        sizes = zip(self.axes, self.shape, strict=True)
+        if any(
+            size > 1 if axis == UNNAMED else axis in "YX" and size <= SHORT for axis, size in sizes
+        ):
+            raise ValueError(f"{self.path} does not say what its axes are; {self._advice()}")
+        return self
+
+    def movie(self, kind: str) -> Movie:
+        files = (self.path, *self.other_files)
+        points = [
+            TimePoint(self._stream(position), frame, partial(self.load, frame, position), files)
+            for position in range(self.size("P"))
+            for frame in range(self.size("T"))
+        ]
+        return Movie(self.path, kind, points, (self.note,) if self.note else ())
+
+    def load(self, frame: int = 0, position: int = 0) -> Frame:
+        sizes = list(zip(self.axes, self.shape, strict=True))
+        kept = [axis in "YX" or (axis in "CZS" and size > 1) for axis, size in sizes]
+        fixed = {"T": frame, "P": position}
+        selection = [
+            slice(None) if keep else fixed.get(axis, 0)
+            for axis, keep in zip(self.axes, kept, strict=True)
+        ]
+        axes = "".join(axis for axis, keep in zip(self.axes, kept, strict=True) if keep)
+        order = sorted(axes, key=AXES.index)
+        pixels = self.read(tuple(selection)).transpose([axes.index(axis) for axis in order])
+        return pixels, FrameHeader(
+            axes="".join(order),
+            channels=self.channels if len(self.channels) == self.size("C") else (),
+            pixel_size=self.pixel_size,
+            time=self._time(frame),
+        )
+
+    def _time(self, frame: int) -> float | None:
+        if len(self.times) == self.size("T"):
+            return self.times[frame]
+        return round(frame * self.interval, 6) if self.interval else None
+
+    def _stream(self, position: int) -> str:
+        return f"Pos{position}" if self.size("P") > 1 else self.name
+
+    def _timed(self, index: int, what: str) -> "Hyperstack":
+        before = self.axes.replace("T", UNNAMED)
+        axes = before[:index] + "T" + before[index + 1 :]
+        note = f"its {self.shape[index]:,} {what} are read as frames (--axes overrides this)"
+        return replace(self, axes=axes, note=note).settled(None)
+
+    def _restated(self, stated: str) -> "Hyperstack":
+        if not {"Y", "X"} <= set(stated) <= set(AXES) or len(set(stated)) < len(stated):
+            raise ValueError(f"--axes {stated} must have Y and X, and only P T C Z S besides, once")
+        if len(stated) == len(self.shape):
+            axes = stated
+        elif len(stated) == sum(size > 1 for size in self.shape):
+            letters = iter(stated)
+            axes = "".join(next(letters) if size > 1 else UNNAMED for size in self.shape)
+        else:
+            raise ValueError(f"--axes {stated} does not fit {self.path}; {self._advice()}")
+        restated = replace(self, axes=axes)
+        if restated.size("S") > SHORT:
+            raise ValueError(f"--axes {stated} gives {self.path} {restated.size('S')} colours (S)")
+        return restated
+
+    def _advice(self) -> str:
+        shape = tuple(size for size in self.shape if size > 1)
+        examples = {2: "YX", 3: "TYX or CYX", 4: "TCYX or TZYX", 5: "TZCYX"}
+        if len(shape) > 2 and shape[-1] <= SHORT:
+            examples = {3: "YXC or YXS", 4: "TYXC or TYXS"}
+        return (
+            f"give --axes a letter for each of {shape}, such as {examples.get(len(shape), AXES)}"
+            " (T time, C channel, Z slice, S colour, P position)"
+        )
+
+
+def in_units(value: float | str | None, unit: str, units: dict[str, float]) -> float | None:
+    """Convert a positive quantity from metadata, or give None if it is absent or has no unit."""
+    converted = float(value or 0) * units.get(unit.lower(), 0)
+    return float(f"{converted:.7g}") if 0 < converted < np.inf else None

@@ -1,0 +1,63 @@
+"""Files that hold one time point each."""
+
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+from natsort import natsort_keygen, ns
+
+from cytoloop.formats.movies.hyperstack import Hyperstack
+from cytoloop.formats.movies.movie import Frame, Unreadable
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm")
+IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".pgm")
+
+natural = natsort_keygen(alg=ns.IGNORECASE)
+
+
+def visible_names(folder: Path) -> list[str]:
+    """A folder's entries, less hidden ones such as the `._` twins that macOS leaves on a share."""
+    return [name for name in os.listdir(folder) if not name.startswith((".", "~", "__MACOSX"))]  # noqa: PTH208
+
+
+def image_files(folder: Path) -> list[Path]:
+    """A folder's images in natural order: t1, t2, t10."""
+    names = [name for name in visible_names(folder) if name.lower().endswith(IMAGE_SUFFIXES)]
+    return [folder / name for name in sorted(names, key=natural)]
+
+
+def read_image(path: Path) -> np.ndarray:
+    """A file's pixels as they are stored, with any colours last and in RGB order."""
+    stack = image_stack(path)
+    return stack.read((slice(None),) * len(stack.shape))
+
+
+def load_time_point(path: Path, axes: str | None) -> Frame:
+    stack = image_stack(path).settled(axes)
+    if stack.size("T") > 1 or stack.size("P") > 1:
+        raise ValueError(f"{path} is a whole movie, not one time point; track it by its own name")
+    pixels, header = stack.load()
+    header.time = None  # every file of a series calls itself time 0
+    return pixels, header
+
+
+def image_stack(path: Path) -> Hyperstack:
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        from cytoloop.formats.movies.tiff import tiff_stacks  # slow to import
+
+        return tiff_stacks(path, alone=True)[0]
+    pixels = _decode(path)
+    return Hyperstack(path, pixels.shape, "YXS"[: pixels.ndim], pixels.__getitem__)
+
+
+def _decode(path: Path) -> np.ndarray:
+    try:
+        # OpenCV cannot open every path name on Windows, and pads a JPEG that it finds cut short.
+        data = np.fromfile(path, np.uint8)
+        pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
+    except (OSError, cv2.error) as error:
+        raise Unreadable(f"{path} cannot be read ({str(error).strip()})") from error
+    if pixels is None:
+        raise Unreadable(f"{path} is not a complete image")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels

@@ -1,0 +1,95 @@
+"""OME-Zarr 0.4 and 0.5: an image, a plate of wells, or the series that bioformats2raw writes."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cytoloop.extras import needs_extra
+from cytoloop.formats.movies.hyperstack import (
+    MICROMETRES,
+    SECONDS,
+    UNNAMED,
+    Hyperstack,
+    Selection,
+    in_units,
+)
+from cytoloop.formats.movies.images import natural
+from cytoloop.formats.movies.movie import Unreadable
+from cytoloop_client.messages import DEFAULT_STREAM
+
+_LETTERS = {"time": "T", "channel": "C"} | {name: name.upper() for name in "tczyxp"}
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def zarr_stacks(path: Path) -> list[Hyperstack]:
+    """The finest level of every image in the store."""
+    with needs_extra("zarr", "Reading OME-Zarr"):
+        import zarr
+    try:
+        root = zarr.open(path, mode="r")
+        if isinstance(root, zarr.Array):
+            axes = UNNAMED * (root.ndim - 2) + "YX"
+            return [Hyperstack(path, root.shape, axes, partial(_read, path, root))]
+        images = list(_images(root))
+        names = [image.path for image in images] if len(images) > 1 else [DEFAULT_STREAM]
+        return [_stack(path, image, name) for image, name in zip(images, names, strict=False)]
+    except (LookupError, TypeError, ValueError) as error:
+        raise Unreadable(f"{path} is not valid OME-Zarr ({error!r})") from error
+
+
+def _images(group: Any) -> Iterator[Any]:
+    if "multiscales" in _ome(group):
+        yield group
+        return
+    for name in sorted(group.group_keys(), key=natural):
+        yield from _images(group[name])
+
+
+def _ome(group: Any) -> Any:
+    return group.attrs.get("ome", group.attrs)  # 0.5 nests what 0.4 keeps at the top
+
+
+def _stack(path: Path, image: Any, name: str) -> Hyperstack:
+    pyramid = _ome(image)["multiscales"][0]
+    finest = pyramid["datasets"][0]
+    array = image[finest["path"]]
+    axes = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
+    letters = "".join(
+        _LETTERS.get(axis.get("type", "")) or _LETTERS.get(axis["name"].lower(), UNNAMED)
+        for axis in axes
+    )
+    if len(letters) != array.ndim:
+        raise ValueError(f"it names {len(letters)} axes for an array of {array.ndim}")
+    scale = np.ones(len(axes))
+    for holder in (finest, pyramid):
+        for transform in holder.get("coordinateTransformations", ()):
+            scale *= transform.get("scale", 1)
+
+    def step(letter: str, units: dict[str, float]) -> float | None:
+        index = letters.find(letter)
+        return in_units(scale[index], axes[index].get("unit", ""), units) if index >= 0 else None
+
+    channels = _ome(image).get("omero", {}).get("channels", ())
+    return Hyperstack(
+        path,
+        array.shape,
+        letters,
+        partial(_read, path, array),
+        name=name,
+        channels=tuple(channel.get("label") or str(i) for i, channel in enumerate(channels)),
+        pixel_size=step("X", MICROMETRES),
+        interval=step("T", SECONDS),
+    )
+
+
+def _read(path: Path, array: Any, selection: Selection) -> np.ndarray:
+    try:
+        return array[selection]
+    except Exception as error:  # each codec has its own kinds
+        raise Unreadable(f"{path} has a damaged chunk ({error})") from error
