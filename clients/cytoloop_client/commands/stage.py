@@ -1,0 +1,171 @@
+"""`follow` and `calibrate`."""
+
+import logging
+import pkgutil
+import runpy
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+from prometheus_client import start_http_server
+
+from cytoloop_client import Client, Subscription
+from cytoloop_client.commands.options import control_option, key_option, stream_option
+from cytoloop_client.micromanager import RemoteMicroscope
+from cytoloop_client.micromanager.bridge import DEFAULT_PORT
+from cytoloop_client.micromanager.microscope import ACQUIRING
+from cytoloop_client.stage import Follower, Limits, Stage, Stopped, calibration
+from cytoloop_client.stage.validity import check_calibration
+
+log = logging.getLogger("cytoloop_client.stage")
+
+PATIENCE = 5.0  # seconds for the daemon to answer
+
+stage_option = click.option(
+    "--stage",
+    "stage_name",
+    metavar="STAGE",
+    default="micro-manager",
+    envvar="CYTOLOOP_STAGE",
+    show_default=True,
+    help="micro-manager[:PORT], or your own class as FILE.py:NAME or MODULE:NAME.",
+)
+
+
+def micro_manager_port(stage_name: str) -> int | None:
+    kind, _, port = stage_name.partition(":")
+    if kind != "micro-manager":
+        return None
+    return click.IntRange(1, 65535).convert(port or DEFAULT_PORT, None, None)
+
+
+@contextmanager
+def open_stage(name: str) -> Iterator[Stage]:
+    if port := micro_manager_port(name):
+        with RemoteMicroscope(port) as microscope:
+            if microscope.ask("is_acquiring"):
+                raise ValueError(ACQUIRING)
+            yield microscope
+    else:
+        yield load_stage(name)
+
+
+def load_stage(name: str) -> Stage:
+    source, _, factory = name.rpartition(":")
+    try:
+        make = (
+            runpy.run_path(source)[factory]
+            if source.endswith(".py")
+            else pkgutil.resolve_name(name)
+        )
+    except (ImportError, AttributeError, KeyError, ValueError) as error:
+        raise ValueError(
+            f"cannot load the stage {name} ({error}): give FILE.py:NAME or MODULE:NAME"
+        ) from error
+    if not callable(make) or not isinstance(stage := make(), Stage):
+        raise ValueError(f"{name} is no stage: it needs the methods position() and move_to(x, y)")
+    return stage
+
+
+def start_log(file: Path | None = None) -> None:
+    handlers: list[logging.Handler] = [logging.StreamHandler()]
+    if file:
+        handlers.append(logging.FileHandler(file, encoding="utf-8"))
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", handlers=handlers)
+
+
+def serve_metrics(follower: Follower, address: str) -> None:
+    host, _, port = address.rpartition(":")
+    if not port.isdigit():
+        raise ValueError(f"--metrics must be HOST:PORT, not {address!r}")
+    try:
+        server, _ = start_http_server(int(port), host or "127.0.0.1", follower.metrics.registry)
+    except (OSError, OverflowError) as error:
+        raise ValueError(
+            f"cannot serve metrics at {address} ({error}): is another follower running? "
+            "If it drives another stage, give this one another --metrics"
+        ) from error
+    log.info("metrics at http://%s:%d/metrics", *server.server_address[:2])
+
+
+@click.command()
+@click.argument("label")
+@stage_option
+@click.option("--stream", help="The field of view.  [default: the one that has the label]")
+@click.option("--dry-run", is_flag=True, help="Log the moves, but make none.")
+@click.option("--max-step", type=float, metavar="UM", help="Longest move.  [default: half a field]")
+@click.option(
+    "--travel",
+    default=Limits.travel,
+    metavar="UM",
+    show_default=True,
+    help="How far the stage may go from its start.",
+)
+@click.option("--dead-band", type=float, metavar="UM", help="Least move.  [default: 2% of a field]")
+@click.option(
+    "--timeout",
+    default=Limits.timeout,
+    metavar="SECONDS",
+    show_default=True,
+    help="How long to wait for a lost cell, a late stage or a silent daemon.",
+)
+@click.option("--log", "log_file", type=click.Path(path_type=Path), help="Also log to this file.")
+@click.option("--metrics", default="127.0.0.1:9572", metavar="HOST:PORT", show_default=True)
+@control_option
+@click.option(
+    "--publish",
+    metavar="ADDRESS",
+    envvar="CYTOLOOP_PUBLISH",
+    help="Where the daemon publishes positions.  [default: ask it]",
+)
+@key_option
+def follow(
+    label: str,
+    stage_name: str,
+    stream: str | None,
+    dry_run: bool,
+    log_file: Path | None,
+    metrics: str,
+    control: str,
+    publish: str | None,
+    key: Path | None,
+    **limits: Any,
+) -> None:
+    """Move the stage to keep the cell with this LABEL centred, through its divisions."""
+    start_log(log_file)
+    with Client(control, timeout=PATIENCE, key=key) as client:
+        known = check_calibration(client.calibration())
+        publish = publish or client.status().publish
+    with open_stage(stage_name) as stage, Subscription(publish, key=key) as subscription:
+        follower = Follower(label, stage, known, Limits(**limits), stream=stream, dry_run=dry_run)
+        serve_metrics(follower, metrics)
+        subscription.wait(PATIENCE)
+        try:
+            with suppress(KeyboardInterrupt):
+                follower.run(subscription)
+        except Stopped as stop:
+            log.info("stopped: %s", stop)
+            raise SystemExit(1) from None
+
+
+@click.command()
+@stage_option
+@click.option(
+    "--max-step",
+    default=calibration.MAX_STEP,
+    metavar="UM",
+    show_default=True,
+    help="How far the stage may go along each axis.",
+)
+@stream_option
+@control_option
+@key_option
+def calibrate(
+    stage_name: str, max_step: float, stream: str, control: str, key: Path | None
+) -> None:
+    """Measure how the camera lies on the stage, from small moves over a still sample."""
+    start_log()
+    with Client(control, timeout=PATIENCE, key=key) as client, open_stage(stage_name) as stage:
+        click.echo(f"Calibrated: {calibration.calibrate(stage, client, stream, max_step)}.")

@@ -1,0 +1,16 @@
+"""Keep a cell centred with a motorised stage, and measure how the camera lies on it."""
+
+from cytoloop_client.stage.calibration import calibrate, measure_calibration
+from cytoloop_client.stage.follower import Follower
+from cytoloop_client.stage.interface import Stage
+from cytoloop_client.stage.steering import Limits, Steering, Stopped
+
+__all__ = [
+    "Follower",
+    "Limits",
+    "Stage",
+    "Steering",
+    "Stopped",
+    "calibrate",
+    "measure_calibration",
+]

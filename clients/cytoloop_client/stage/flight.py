@@ -1,0 +1,47 @@
+"""Moves that were ordered, but that no frame has shown yet."""
+
+from typing import NamedTuple
+
+from cytoloop_client.stage.geometry import Vector, length
+
+DELAY_RATE = 0.3
+
+
+class Order(NamedTuple):
+    target: Vector
+    frame: int  # the one that it answers
+
+
+class Flight:
+    """Matches the frames' stage positions with the orders given, and so measures the delay."""
+
+    def __init__(self) -> None:
+        self.orders: list[Order] = []
+        self.reached: Vector | None = None  # where the frames last showed an order fulfilled
+        self._delay: float | None = None
+
+    @property
+    def delay(self) -> float:
+        """Frames from the one that prompts a move to the first that shows it."""
+        return self._delay or 1.0
+
+    def add(self, order: Order, stage: Vector) -> None:
+        if not self.orders:
+            self.reached = stage
+        self.orders.append(order)
+
+    def land(self, frame: int, stage: Vector) -> None:
+        """Strike off every order up to the one that this frame was taken nearest to."""
+        if self.reached is None:
+            return
+        places = [self.reached, *(order.target for order in self.orders)]
+        landed = min(range(len(places)), key=lambda index: length(places[index] - stage))
+        if landed:
+            delay = max(frame - self.orders[landed - 1].frame, 1)
+            self._delay = self.delay + (delay - self.delay) * (DELAY_RATE if self._delay else 1)
+            self.reached = places[landed]
+            del self.orders[:landed]
+
+    def reach(self, start: Vector) -> float:
+        """How far from `start` these orders may have taken the stage."""
+        return max((length(order.target - start) for order in self.orders), default=0.0)

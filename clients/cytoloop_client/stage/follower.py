@@ -1,0 +1,137 @@
+"""The live loop: a daemon's positions in, stage moves out."""
+
+import logging
+import math
+import threading
+import time
+from contextlib import nullcontext
+
+from cytoloop_client import Subscription
+from cytoloop_client.messages import Calibration, Positions
+from cytoloop_client.stage.freshness import Freshness
+from cytoloop_client.stage.interface import Stage, claim
+from cytoloop_client.stage.metrics import FollowerMetrics
+from cytoloop_client.stage.steering import PATIENCE_FRAMES, Limits, State, Steering, Stopped
+
+log = logging.getLogger(__name__)
+
+POLL = 0.02  # seconds
+SAME_PLACE = 10.0  # micrometres between the stage positions of two cameras on one stage
+
+
+class Follower:
+    """Keeps the cell with a label centred, in `stream` or the first stream that has it."""
+
+    def __init__(
+        self,
+        label: str,
+        stage: Stage,
+        calibration: Calibration | None,
+        limits: Limits | None = None,
+        *,
+        stream: str | None = None,
+        dry_run: bool = False,
+    ) -> None:
+        self.steering = Steering(label, calibration, limits)
+        self.metrics = FollowerMetrics()
+        self.moves = 0
+        self._stage, self._stream, self._dry_run = stage, stream, dry_run
+        self._freshness = Freshness()
+        self._newest: Positions | None = None
+        self._emptied = 0.0  # when the subscription was last seen to hold nothing
+        self._reported: str | None = None
+        self._ending = threading.Event()
+
+    def run(self, subscription: Subscription) -> None:
+        """Follow until `end` is called. Raises `Stopped` as soon as it is not safe to go on."""
+        with nullcontext() if self._dry_run else claim(self._stage):
+            self._report(f"waiting for a cell labelled {self.steering.label}")
+            subscription.newest(0)  # whatever was waiting is of unknown age
+            self._emptied = time.monotonic()
+            while not self._ending.is_set():
+                if self._catch_up(subscription):
+                    self._steer()
+                else:
+                    self._check_silence(subscription.silence)
+
+    def end(self) -> None:
+        """Make `run` return. Any thread may call this."""
+        self._ending.set()
+
+    def _catch_up(self, subscription: Subscription) -> bool:
+        """Observe everything that has come, and say whether any of it was of our stream."""
+        before, wait = self._newest, POLL
+        while positions := subscription.receive(wait):
+            wait = 0
+            if self._stream is None and self._has_label(positions):
+                self._stream = positions.stream
+            if positions.stream == self._stream:
+                self._observe(positions)
+            else:
+                self._check_other_stream(positions)
+        self._emptied = time.monotonic()
+        return self._newest is not before
+
+    def _has_label(self, positions: Positions) -> bool:
+        return any(cell.label == self.steering.label for cell in positions.cells)
+
+    def _observe(self, positions: Positions) -> None:
+        now = time.monotonic()
+        # If this process was held up, the message may have been waiting all the while.
+        waited = max(now - self._emptied - POLL, 0)
+        self._freshness.note(positions, now - waited, time.time() - waited)
+        self.steering.observe(positions, now)
+        self._newest = positions
+
+    def _check_other_stream(self, other: Positions) -> None:
+        ours = self._newest
+        if ours is None or other.stage_x is None or other.stage_y is None:
+            return
+        if self._freshness.is_fresh(time.monotonic()) and self.steering.flight.orders:
+            return  # a second camera may show our own move before ours does
+        if ours.stage_x is None or ours.stage_y is None or "moving" in (ours.flaw, other.flaw):
+            return
+        if math.dist((ours.stage_x, ours.stage_y), (other.stage_x, other.stage_y)) > SAME_PLACE:
+            raise Stopped(
+                f"an acquisition is taking the stage to other positions, such as {other.stream!r}: "
+                "use an acquisition hook to follow cells in it"
+            )
+
+    def _steer(self) -> None:
+        steering = self.steering
+        target = steering.propose(self._stage.position)
+        now = time.monotonic()  # after reading the stage, which may be slow
+        state: State = steering.state
+        news = f"{state}: {steering.reason}" if steering.reason else f"following {steering.label}"
+        if state == "following" and not self._freshness.is_fresh(now):
+            state, news, target = "paused", "paused: the positions come too late to steer by", None
+        if target is not None:
+            self._move(*target)
+        self.metrics.update(steering, state, self._freshness.age(now))
+        if self._newest and self._newest.flaw != "moving":
+            self._report(news)
+
+    def _move(self, x: float, y: float) -> None:
+        assert self._newest is not None
+        try:
+            if not self._dry_run:
+                self._stage.move_to(x, y)
+                self.steering.commit((x, y))
+                self.metrics.count_move()
+                self.moves += 1
+        finally:  # after the move, lest a blocked terminal delay it; and even if it failed
+            verb = "would move" if self._dry_run else "move"
+            log.info("frame %d: %s to %.2f, %.2f um", self._newest.frame, verb, x, y)
+
+    def _check_silence(self, silence: float) -> None:
+        timeout, interval = self.steering.limits.timeout, self._freshness.interval
+        if silence > timeout:
+            raise Stopped(f"the daemon has been silent for {timeout:g} s")
+        gap = time.monotonic() - self._freshness.arrived
+        if interval is not None and gap > max(timeout, PATIENCE_FRAMES * interval):
+            raise Stopped(f"no frame has come for {gap:.0f} s")
+
+    def _report(self, news: str) -> None:
+        if news != self._reported:
+            log.info("%s", news)
+        self._reported = news
