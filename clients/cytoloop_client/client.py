@@ -175,7 +175,7 @@ class Client(Closing):
         request.id = next(self._ids)
         return msgspec.json.decode(self._exchange(encode(request)), type=kind)
 
-    def _exchange(self, text: bytes, pixels: np.ndarray | None = None) -> bytes:
+    def _exchange(self, text: bytes, pixels: memoryview | None = None) -> bytes:
         deadline = time.monotonic() + self.timeout
         try:
             while (reply := self._attempt(text, pixels, deadline)) is None:
@@ -187,7 +187,7 @@ class Client(Closing):
             raise RequestError(msgspec.json.decode(reply, type=replies.Refusal).error)
         return reply
 
-    def _attempt(self, text: bytes, pixels: np.ndarray | None, deadline: float) -> bytes | None:
+    def _attempt(self, text: bytes, pixels: memoryview | None, deadline: float) -> bytes | None:
         """Send a request and wait for its reply. None means that the connection broke."""
         if self._socket.closed:
             self._open()
@@ -195,7 +195,7 @@ class Client(Closing):
             self._socket.send(text)
         else:
             self._socket.send(text, _MORE)
-            self._socket.send(pixels.data, copy=False)
+            self._socket.send(pixels, copy=False)
         while True:
             try:
                 return self._socket.recv()

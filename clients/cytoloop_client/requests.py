@@ -63,7 +63,7 @@ class GetLatest(Request, tag="latest", kw_only=True):
 
 class GetPreview(Request, tag="preview", kw_only=True):
     stream: Name = DEFAULT_STREAM
-    size: Annotated[int, Meta(ge=16, le=1024)] = 768
+    size: Annotated[int, Meta(ge=16, le=4096)] = 768
 
 
 class GetPatches(Request, tag="patches", kw_only=True):

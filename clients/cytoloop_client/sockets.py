@@ -37,10 +37,18 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def split_address(address: str) -> tuple[str, int]:
+    """The host and port of HOST:PORT."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ValueError(f"{address!r} is not a host and a port, such as 127.0.0.1:8000")
+    return host.strip("[]"), int(port)
+
+
 def open_socket(kind: int, key: Path | str | None = None) -> zmq.Socket:
     """A socket that never holds up the program's end, encrypted if given a client's key."""
     keys = _client_keys(Path(key)) if key else None
-    socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = zmq.Context.instance().socket(kind)
     socket.linger = 0
     # Keep-alives reveal a peer that lost power, which closes no connection.
     socket.tcp_keepalive = 1

@@ -28,7 +28,7 @@ def topic(stream: str) -> bytes:
 
 def pack_frame(
     pixels: ArrayLike, header: FrameHeader | None, fields: dict[str, Any], id: str | None = None
-) -> tuple[bytes, np.ndarray]:
+) -> tuple[bytes, memoryview]:
     """The two parts of a frame's message. `fields` override those of `header`."""
     array = np.ascontiguousarray(pixels)
     if array.dtype.kind not in "buif":
@@ -37,6 +37,6 @@ def pack_frame(
         raise ValueError(f"a frame of {array.nbytes} bytes is over the limit of {MAX_FRAME_BYTES}")
     layout = encode({"dtype": array.dtype.str, "shape": array.shape, "id": id})
     if header is None and not fields:
-        return layout, array
+        return layout, array.data
     known = encode(msgspec.structs.replace(header or FrameHeader(), **fields))
-    return (layout if known == b"{}" else layout[:-1] + b"," + known[1:]), array
+    return (layout if known == b"{}" else layout[:-1] + b"," + known[1:]), array.data

@@ -12,7 +12,6 @@ from cytoloop.service.experiment import Experiment
 from cytoloop.service.frames import check_marks, decode
 from cytoloop.service.inlet import Inlet
 from cytoloop.service.previews import Previews
-from cytoloop.service.record.reading import read_entries
 from cytoloop.service.run import Latest
 from cytoloop.service.tally import Tally
 from cytoloop_client import replies, requests
@@ -52,7 +51,7 @@ class Control:
         self._inlet = inlet
         self._publish = publish
         self._started = time.monotonic()
-        self._previews = Previews(experiment)
+        self._previews = Previews(experiment.engine)
         self._done: dict[bytes, bytes] = {}
 
     def answer(self, text: bytes) -> list[bytes]:
@@ -60,6 +59,7 @@ class Control:
         request = decode(_REQUESTS, text, "request")
         if isinstance(request, Query):
             return self._look_up(request)
+        self._previews.clear()
         reply = self._done.get(text) or encode(self._carry_out(request))
         if request.id:
             self._done[text] = reply
@@ -123,7 +123,7 @@ class Control:
         """A `History`, with its positions passed on as they were stored."""
         folder = self._experiment.folder
         page, size, more = [], 0, False
-        for entry in read_entries(folder, after) if folder else ():
+        for entry in self._experiment.entries(after):
             if more := size > PAGE_BYTES:
                 break
             after, size = entry.sequence, size + len(entry.positions)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import msgspec
 
 from cytoloop.service.checkpoints import Checkpoints
 from cytoloop.service.record.layout import RUNS, Entry, RunInfo
-from cytoloop.service.record.reading import list_runs, read_latest
+from cytoloop.service.record.reading import list_runs, read_entries, read_latest
 from cytoloop.service.run import Latest, Run, new_run_id
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
@@ -66,6 +66,12 @@ class Experiment(Closing):
     def last(self, stream: str) -> Positions | None:
         latest = self.latest(stream)
         return latest.positions if latest else None
+
+    def entries(self, after: int) -> Iterable[Entry]:
+        """The latest run's frames after a sequence number, from memory if they are recent."""
+        if self.run and (recent := self.run.since(after)) is not None:
+            return recent
+        return read_entries(self.folder, after) if self.folder else ()
 
     def mark(self, marks: Sequence[Mark], stream: str, frame: int | None) -> list[Cell]:
         cells = self.engine.mark(marks, stream, frame)

@@ -5,7 +5,7 @@ import queue
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from cytoloop_client.commands.watch import printable
@@ -49,7 +49,8 @@ class _Throttled(logging.Handler):
 
     def write_all(self) -> None:
         for line in iter(self.lines.get, None):
-            print(line, file=sys.stderr, flush=True)
+            with suppress(OSError):  # the log may be on the disk that is full
+                print(line, file=sys.stderr, flush=True)
 
 
 @contextmanager

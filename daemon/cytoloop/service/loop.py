@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import zmq
@@ -57,7 +58,7 @@ class FrameLoop:
     def _serve_both(self) -> None:
         """At most one request and one frame of the source, so that neither starves the other."""
         backlog = self.inlet.backlog
-        watched = [(self._socket, zmq.POLLIN), (backlog.bell, zmq.POLLIN)]
+        watched: list[tuple[Any, int]] = [(self._socket, zmq.POLLIN), (backlog.bell, zmq.POLLIN)]
         for ready, _ in zmq.zmq_poll(watched, 0 if backlog.frames else TICK_MS):
             if ready is self._socket:
                 self._serve_request()

@@ -9,15 +9,15 @@ from typing import Any
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.registry import Collector
 
+from cytoloop_client.sockets import split_address
+
 PLAIN_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @contextmanager
 def monitoring(address: str, metrics: Collector, fault: Callable[[], str | None]) -> Iterator[str]:
     """Serve in a thread, and give the address bound. `fault` says what is unhealthy, if any."""
-    host, _, port = address.rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 2**16):
-        raise ValueError(f"--metrics {address!r} is not an address such as 127.0.0.1:9570")
+    host, port = split_address(address)
     registry = CollectorRegistry()
     registry.register(metrics)
 
@@ -42,7 +42,7 @@ def monitoring(address: str, metrics: Collector, fault: Callable[[], str | None]
             """Scrapes are not events."""
 
     try:
-        server = ThreadingHTTPServer((host, int(port)), Handler)
+        server = ThreadingHTTPServer((host, port), Handler)
     except OSError as error:
         raise OSError(f"cannot listen on {address}: {error.strerror}") from None
     with server:

@@ -6,38 +6,39 @@ import time
 import cv2
 import numpy as np
 
-from cytoloop.service.experiment import Experiment
+from cytoloop.tracking import Engine
 from cytoloop_client.messages import Positions
 from cytoloop_client.replies import PreviewHeader
 from cytoloop_client.wire import encode
 
 FRESH_SECONDS = 0.1
-MAX_KEPT = 32
+MAX_KEPT = 8
 
 
 class Previews:
-    def __init__(self, experiment: Experiment) -> None:
-        self._experiment = experiment
-        self._kept: dict[tuple[str, str, int], tuple[float, Positions, np.ndarray]] = {}
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._kept: dict[tuple[str, int], tuple[Positions, np.ndarray]] = {}
+        self._expires = 0.0
 
     def get(self, positions: Positions, size: int) -> list[bytes]:
         """The reply for a stream whose newest positions are these."""
-        now, key = time.monotonic(), (positions.run, positions.stream, size)
-        made, shown, pixels = self._kept.pop(key, None) or self._make(positions, size)
-        if shown.sequence == positions.sequence:
-            shown = positions  # with any marks made since
-        elif now - made > FRESH_SECONDS:
-            made, shown, pixels = self._make(positions, size)
-        self._kept[key] = made, shown, pixels
-        if len(self._kept) > MAX_KEPT:
-            del self._kept[next(iter(self._kept))]
+        if time.monotonic() > self._expires or len(self._kept) >= MAX_KEPT:
+            self.clear()
+        key = positions.stream, size
+        if key not in self._kept:
+            image = self._engine.image(positions.stream)
+            if image is None or image[0] != positions.frame:
+                raise ValueError(
+                    f"there is no picture of {positions.stream!r} until its next frame"
+                )
+            self._kept[key] = positions, shrink(image[1], size)
+        shown, pixels = self._kept[key]
         return [encode(PreviewHeader(pixels.dtype.name, pixels.shape, shown)), pixels.tobytes()]
 
-    def _make(self, positions: Positions, size: int) -> tuple[float, Positions, np.ndarray]:
-        image = self._experiment.engine.image(positions.stream)
-        if image is None or image[0] != positions.frame:
-            raise ValueError(f"there is no picture of {positions.stream!r} until its next frame")
-        return time.monotonic(), positions, shrink(image[1], size)
+    def clear(self) -> None:
+        self._kept.clear()
+        self._expires = time.monotonic() + FRESH_SECONDS
 
 
 def shrink(plane: np.ndarray, size: int) -> np.ndarray:

@@ -1,7 +1,10 @@
 """One experiment: its numbering, its streams' latest positions, and its record."""
 
+import itertools
 import re
 import time
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from cytoloop_client.wire import encode
 INTERVAL_DECAY = 0.8  # a long gap is believed at once, and forgotten over a few short ones
 STALLED_INTERVALS, STALLED_SECONDS = 3, 10.0
 IDLE_INTERVALS = 10
+RECENT_BYTES = 2**20  # of positions stay in memory, for clients that keep up by asking
 
 
 def new_run_id(data: Path, name: str | None) -> str:
@@ -45,6 +49,8 @@ class Run:
         self.interval = entries[-1].interval if entries else None
         self.last_frame_at = entries[-1].at if entries else None
         self.recorder = Recorder(folder, info, storage)
+        self._recent: deque[Entry] = deque()
+        self._recent_bytes = 0
 
     def add(self, positions: Positions, next_cell: int, identity: str | None) -> bytes:
         """Number and record a frame's positions, and give them as they are to be sent."""
@@ -65,7 +71,16 @@ class Run:
         )
         self.streams[positions.stream] = Latest(positions, entry)
         self.recorder.append(entry)
+        self._recent.append(entry)
+        self._recent_bytes += len(text)
+        while self._recent_bytes > RECENT_BYTES:
+            self._recent_bytes -= len(self._recent.popleft().positions)
         return text
+
+    def since(self, after: int) -> Iterator[Entry] | None:
+        """The entries after a sequence number, if they are all still in memory."""
+        first = len(self._recent) - max(self.sequence - after, 0)
+        return itertools.islice(self._recent, first, None) if first >= 0 else None
 
     def amend(self, stream: str, cells: list[Cell], next_cell: int) -> None:
         """Record a change made between frames, which may be minutes apart."""

@@ -117,6 +117,7 @@ def fold(folder: Path, up_to: int) -> None:
     if not numbers:
         return
     with layout.database(folder) as database:
+        database.execute("PRAGMA synchronous = EXTRA")  # on the disk before the journal goes
         for number in numbers:
             path = layout.journal_path(folder, number)
             _store(database, number, path.read_bytes())
