@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import requires
 
 
 @contextmanager
@@ -10,4 +11,9 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as missing:
-        raise ValueError(f'{purpose} needs: pip install "cytoloop[{extra}]"') from missing
+        # Naming the libraries themselves works wherever cytoloop was installed from.
+        declared = (line.partition(";") for line in requires("cytoloop") or ())
+        libraries = " ".join(f'"{name}"' for name, _, marker in declared if repr(extra) in marker)
+        raise ValueError(
+            f"{purpose} needs cytoloop's extra {extra!r}: pip install {libraries}"
+        ) from missing

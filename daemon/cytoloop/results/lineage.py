@@ -1,0 +1,81 @@
+"""Which row follows which, and which cell comes from which."""
+
+import numpy as np
+import pandas as pd
+
+from cytoloop.results.streams import Stream, run_starts
+
+
+class Lineage:
+    """The links between one stream's rows, which are in order of time.
+
+    A cell whose mother is not in the table counts as having none.
+
+    Attributes:
+        order: The rows, sorted by cell and then by time.
+        cells: The cells' ids, ascending. The other attributes have a value for each.
+        lengths: How many rows it has.
+        first, last: Its first and last row.
+        mother: Its mother's index in `cells`, or -1.
+    """
+
+    def __init__(self, rows: Stream | pd.DataFrame) -> None:
+        ids = np.asarray(rows["cell"])
+        self.order = np.argsort(ids, kind="stable")
+        starts = run_starts(ids[self.order])
+        self.lengths = np.diff(starts, append=len(ids))
+        self.first = self.order[starts]
+        self.last = self.order[starts + self.lengths - 1]
+        self.cells = ids[self.first]
+        parents = np.maximum.reduceat(np.asarray(rows["parent"])[self.order], starts)
+        self.mother = np.where(parents > 0, pd.Index(self.cells).get_indexer(parents), -1)
+        self._check_runs_forwards(rows)
+
+    def previous(self) -> np.ndarray:
+        """For each row, the cell's row before it, else its mother's last, else -1."""
+        previous = np.empty_like(self.order)
+        previous[self.order[1:]] = self.order[:-1]
+        previous[self.first] = np.where(self.mother >= 0, self.last[self.mother], -1)
+        return previous
+
+    def links(self) -> np.ndarray:
+        """Every pair of an earlier row and the one that follows it."""
+        previous = self.previous()
+        later = np.flatnonzero(previous >= 0)
+        return np.stack([previous[later], later], axis=1)
+
+    def per_row(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each cell's value on its rows."""
+        spread = np.empty(len(self.order), values.dtype)
+        spread[self.order] = np.repeat(values, self.lengths)
+        return spread
+
+    def daughters(self) -> np.ndarray:
+        """How many cells name each cell as their mother."""
+        return np.bincount(self.mother[self.mother >= 0], minlength=len(self.cells))
+
+    def founders(self) -> np.ndarray:
+        """The id of each cell's earliest ancestor."""
+        return self._trace_back(self.mother >= 0)
+
+    def unbranched(self) -> np.ndarray:
+        """The id of each cell, or of the ancestor that it continues without a sister."""
+        return self._trace_back((self.mother >= 0) & (self.daughters()[self.mother] == 1))
+
+    def _trace_back(self, linked: np.ndarray) -> np.ndarray:
+        ancestor = np.where(linked, self.mother, np.arange(len(self.cells)))
+        while (ancestor[ancestor] != ancestor).any():
+            ancestor = ancestor[ancestor]
+        return self.cells[ancestor]
+
+    def _check_runs_forwards(self, rows: Stream | pd.DataFrame) -> None:
+        steps, previous = np.asarray(rows["step"]), self.previous()
+        backwards = (previous >= 0) & (steps[previous] >= steps)
+        if not backwards.any():
+            return
+        row = backwards.argmax()
+        earlier, cell = np.asarray(rows["cell"])[[previous[row], row]]
+        frame = np.asarray(rows["frame"])[row]
+        if earlier == cell and row not in self.first:
+            raise ValueError(f"cell {cell} has two rows on frame {frame}")
+        raise ValueError(f"cell {cell} begins on frame {frame}, before its mother {earlier} ends")

@@ -1,0 +1,139 @@
+"""The moments at which the tracks most deserve a look by eye."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cytoloop.results.streams import Stream, run_starts
+from cytoloop.results.units import Units
+
+LISTED = 200
+JUMP = 1.0  # cell widths that the field moves between two frames
+PAUSE = 5.0  # usual intervals between two frames
+SHORT_CYCLE = 1 / 3  # of the median cycle time
+_FLAWS = {"moving": "taken while the stage moved", "defocused": "out of focus"}
+_MARKED_CELL, _WHOLE_FIELD, _OTHER_CELL = range(3)
+
+
+class Doubt(NamedTuple):
+    """Doubts sort with the gravest first."""
+
+    concerns: int
+    mildness: float
+    frame: int
+    time: float
+    cell: int | None
+    text: str
+
+
+def find_doubts(stream: Stream, units: Units, cells: pd.DataFrame) -> tuple[list[Doubt], int]:
+    """The gravest doubts about a stream, and how many there are in all."""
+    rows = pd.DataFrame({"frame": stream["frame"], "time": units.times(stream)}, copy=False)
+    frames = _frames(stream, rows)
+    spells = _unsure_spells(stream, rows, cells)
+    listed = spells.sort_values(["concerns", "mildness"]).head(LISTED)
+    others = [
+        *_flawed_frames(frames),
+        *_jumps(frames, stream),
+        *_pauses(frames, units),
+        *_short_cycles(cells, units),
+    ]
+    doubts = [*map(_describe_spell, listed.itertuples()), *others]
+    return sorted(doubts, key=lambda doubt: doubt[:3])[:LISTED], len(spells) + len(others)
+
+
+def _frames(stream: Stream, rows: pd.DataFrame) -> pd.DataFrame:
+    """A line for each frame."""
+    starts = run_starts(stream["step"])
+    drift = {name: stream[name][starts] for name in ("drift_x", "drift_y")}
+    return rows.iloc[starts].assign(flaw=stream.text("flaw")[starts], **drift)
+
+
+def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """A line for each unbroken run of rows on which a cell was uncertain or lost."""
+    ids, states = stream["cell"], stream.text("state")
+    order = np.argsort(ids, kind="stable")
+    places = np.flatnonzero((states != "tracking")[order])
+    picked = order[places]
+    unsure = rows.iloc[picked].assign(
+        cell=ids[picked],
+        lost=states[picked] == "lost",
+        flawed=stream.text("flaw")[picked].notna(),
+        confidence=stream["confidence"][picked],
+    )
+    begins = (np.diff(places, prepend=-2) > 1) | (unsure.cell.diff() != 0)
+    spells = unsure.groupby(begins.cumsum()).agg(
+        cell=("cell", "first"),
+        frame=("frame", "first"),
+        time=("time", "first"),
+        until=("time", "last"),
+        frames=("frame", "size"),
+        lost=("lost", "any"),
+        flawed=("flawed", "all"),
+        confidence=("confidence", "min"),
+    )
+    # A flawed frame puts every cell in doubt, and a cell that leaves or dies is lost first.
+    spells = spells.join(cells.set_index("cell")[["label", "fate", "end"]], on="cell")
+    spells["last"] = spells.until == spells.end
+    spells = spells[~spells.flawed & ~(spells["last"] & spells.fate.isin(["left", "died"]))]
+    return spells.assign(
+        concerns=np.where(spells.label.notna(), _MARKED_CELL, _OTHER_CELL),
+        mildness=-spells.frames * (1 - spells.confidence.fillna(0.5)),
+    )
+
+
+def _describe_spell(spell: pd.Series) -> Doubt:
+    span = _span(spell.frames)
+    if spell.last and spell.fate == "lost":
+        text = "Lost, and not found again"
+    elif spell.lost:
+        text = f"In doubt or unseen for {span}, then found: is it the same cell?"
+    else:
+        lowest = "" if np.isnan(spell.confidence) else f", confidence {spell.confidence:.2f}"
+        text = f"Uncertain for {span}{lowest}"
+    return Doubt(spell.concerns, spell.mildness, spell.frame, spell.time, spell.cell, text)
+
+
+def _flawed_frames(frames: pd.DataFrame) -> Iterator[Doubt]:
+    spell = (frames.flaw != frames.flaw.shift()).cumsum()
+    for _, flawed in frames.dropna(subset="flaw").groupby(spell):
+        first = next(flawed.itertuples())
+        text = f"{_span(len(flawed))} {_FLAWS.get(first.flaw, first.flaw)}"
+        yield Doubt(_WHOLE_FIELD, -len(flawed), first.frame, first.time, None, text)
+
+
+def _jumps(frames: pd.DataFrame, stream: Stream) -> Iterator[Doubt]:
+    jumps = np.hypot(frames.drift_x.diff(), frames.drift_y.diff())
+    # A stage that follows a cell moves the field on every frame, which is no surprise.
+    limit = max(JUMP * pd.Series(stream["width"]).median(), 5 * jumps.quantile(0.9))
+    for at in frames.assign(jump=jumps)[jumps > limit].itertuples():
+        text = f"The field jumped {at.jump:.0f} px"
+        yield Doubt(_WHOLE_FIELD, -at.jump / limit, at.frame, at.time, None, text)
+
+
+def _pauses(frames: pd.DataFrame, units: Units) -> Iterator[Doubt]:
+    waits = frames.time.diff()
+    limit = PAUSE * waits.median()
+    for at in frames.assign(wait=waits)[waits > limit].itertuples():
+        text = f"Nothing was tracked for {_duration(at.wait, units)} before this frame"
+        yield Doubt(_WHOLE_FIELD, -at.wait / limit, at.frame, at.time, None, text)
+
+
+def _short_cycles(cells: pd.DataFrame, units: Units) -> Iterator[Doubt]:
+    usual = cells.cycle_time.median()
+    for cell in cells[cells.cycle_time < SHORT_CYCLE * usual].itertuples():
+        concerns = _OTHER_CELL if pd.isna(cell.label) else _MARKED_CELL
+        text = f"Divided only {_duration(cell.cycle_time, units)} after its birth"
+        yield Doubt(concerns, -usual / cell.cycle_time, cell.last_frame, cell.end, cell.cell, text)
+
+
+def _span(frames: int) -> str:
+    return "1 frame" if frames == 1 else f"{frames:,} frames"
+
+
+def _duration(time: float, units: Units) -> str:
+    if units.time == "frame":
+        return _span(round(time))
+    return f"{time:,.0f} min" if time >= 2 else f"{time * 60:.3g} s"
