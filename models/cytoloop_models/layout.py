@@ -3,6 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from cytoloop_models.normalise import INPUT_RANGE
+
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "trunk.safetensors"
 WEIGHTS_FORMAT = {"cytoloop_trunk": "1"}  # the metadata of a weights file
 
@@ -16,6 +20,13 @@ CLASSES = slice(6, 9)  # logits of the assistant task, in the order below
 EMBEDDING = slice(9, 25)
 CHANNELS = 25
 NO_CELL, DIVIDING, GENERAL = range(3)
+
+# Live, inputs and outputs travel as bytes: byte 128 is zero, and each channel has its own step.
+OUTPUT_STEPS = np.full(CHANNELS, 8 / 127, np.float32)
+OUTPUT_STEPS[OFFSET] = 12 / 127
+OUTPUT_STEPS[SIZE] = 2.5 / 127
+INPUT_STEP = INPUT_RANGE / 127
+ZERO = 128
 
 # The trunk works on squares of PATCH x PATCH pixels laid out as channels: wide layers at
 # low resolution run several times closer to a processor's limit than narrow ones.

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from cytoloop_models import layout
-from cytoloop_models.runtime import INPUT_STEP, OUTPUT_STEPS, ZERO
+from cytoloop_models.layout import INPUT_STEP, OUTPUT_STEPS, ZERO
 
 # Seven bits: processors without VNNI add pairs of products in 16 bits, which eight overflow.
 _WEIGHT_LIMIT = 63

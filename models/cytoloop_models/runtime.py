@@ -8,17 +8,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from cytoloop_models import layout
-from cytoloop_models.normalise import INPUT_RANGE
+from cytoloop_models.layout import INPUT_STEP, OUTPUT_STEPS, ZERO
+from cytoloop_models.normalise import BLOCK
 
-# Outputs travel as bytes: byte 128 is zero, and each channel has its own step.
-OUTPUT_STEPS = np.full(layout.CHANNELS, 8 / 127, np.float32)
-OUTPUT_STEPS[layout.OFFSET] = 12 / 127
-OUTPUT_STEPS[layout.SIZE] = 2.5 / 127
-INPUT_STEP = INPUT_RANGE / 127
-ZERO = 128
+_STRIP_PIXELS = 1 << 19  # larger images run in strips, which stay in the processor's cache
+_STRIP_OVERLAP = 32  # as far as the trunk sees
+_PATCH_ROW = np.dtype((np.void, 2 * layout.CHANNELS))
 
-# Takes normalised images (N, H, W) as bytes. Gives bytes (N, H/4, W/4, 2, 2, CHANNELS): the
-# grid points of each patch stay together, since unfolding them costs more than using them.
+# Takes normalised images (N, H, W) as bytes, and gives bytes (N, H/2, W/2, CHANNELS).
 Runner = Callable[[np.ndarray], np.ndarray]
 
 
@@ -38,15 +35,32 @@ def to_bytes(normalised: np.ndarray) -> np.ndarray:
 
 
 def unfold(outputs: np.ndarray) -> np.ndarray:
-    """A runner's bytes as real values on the plain grid, (N, H/2, W/2, CHANNELS)."""
-    count, rows, columns = outputs.shape[:3]
-    grid = outputs.swapaxes(2, 3).reshape(count, 2 * rows, 2 * columns, layout.CHANNELS)
-    return (grid.astype(np.float32) - ZERO) * OUTPUT_STEPS
+    """A runner's bytes as real values."""
+    return (outputs.astype(np.float32) - ZERO) * OUTPUT_STEPS
 
 
-def load_runner(path: Path = layout.SHIPPED_WEIGHTS, device: str = "cpu", threads: int = 1) -> Runner:
-    if device != "cpu":
-        return torch_runner(path, device)
+def load_runner(
+    path: Path = layout.SHIPPED_WEIGHTS, device: str = "cpu", threads: int = 1
+) -> Runner:
+    run = integer_runner(path, threads) if device == "cpu" else torch_runner(path, device)
+    return lambda images: run(images) if images.size <= _STRIP_PIXELS else _in_parts(run, images)
+
+
+def _in_parts(run: Runner, images: np.ndarray) -> np.ndarray:
+    count, height, width = images.shape
+    if count > 1:
+        parts = np.array_split(images, min(count, images.size // _STRIP_PIXELS + 1))
+        return np.concatenate([run(part) for part in parts])
+    outputs = np.empty((1, height // 2, width // 2, layout.CHANNELS), np.uint8)
+    rows = max(_STRIP_PIXELS // width // BLOCK * BLOCK, 16 * _STRIP_OVERLAP)
+    for top in range(0, height, rows):
+        above = min(top, _STRIP_OVERLAP)
+        strip = run(images[:, top - above : top + rows + _STRIP_OVERLAP])
+        outputs[:, top // 2 : (top + rows) // 2] = strip[:, above // 2 : (above + rows) // 2]
+    return outputs
+
+
+def integer_runner(path: Path, threads: int) -> Runner:
     import onnxruntime
 
     from cytoloop_models.quantise import integer_graph
@@ -67,7 +81,8 @@ def load_runner(path: Path = layout.SHIPPED_WEIGHTS, device: str = "cpu", thread
         words = images.view(np.uint32).reshape(count, rows, layout.PATCH, columns)
         patches = np.ascontiguousarray(words.swapaxes(2, 3)).view(np.uint8)
         (outputs,) = session.run(["outputs"], {"patches": patches})
-        return outputs.reshape(count, rows, columns, 2, 2, layout.CHANNELS)
+        grid = np.ascontiguousarray(outputs.view(_PATCH_ROW).swapaxes(2, 3))
+        return grid.view(np.uint8).reshape(count, 2 * rows, 2 * columns, layout.CHANNELS)
 
     return run
 
@@ -83,8 +98,8 @@ def torch_runner(path: Path, device: str) -> Runner:
     @torch.inference_mode()
     def run(images: np.ndarray) -> np.ndarray:
         inputs = (torch.from_numpy(images).to(device).float() - ZERO) * INPUT_STEP
-        grid = trunk(inputs[:, None]).unflatten(3, (-1, 2)).unflatten(2, (-1, 2))
-        outputs = (grid.permute(0, 2, 4, 3, 5, 1) / steps + ZERO).round().clamp(0, 255)
+        grid = trunk(inputs[:, None]).permute(0, 2, 3, 1)
+        outputs = (grid / steps + ZERO).round().clamp(0, 255)
         return outputs.to(torch.uint8).contiguous().cpu().numpy()
 
     return run

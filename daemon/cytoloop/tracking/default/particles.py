@@ -1,0 +1,75 @@
+"""Where each cell may be: particles with a position and a velocity, and a heavy-tailed kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoloop.tracking.default.tracks import PARTICLES, Tracks
+
+LEAST_SPREAD = 0.04
+MAX_REACH = 6.0
+_DEGREES = 3.0  # of Student's t
+_WIDENING = 0.6  # the power of time by which errors grow
+_COASTING = 3.0  # frames for which an unseen cell is thought to keep its course
+_SPREAD_RATE = 0.15
+_MITOTIC_SPREAD = 0.2
+
+# A particle's next velocity mixes its last with the step just taken, each in its own way, so
+# that together they allow for a cell that stops, wanders or swims straight on.
+_KEPT = np.array([0, 0, 0.5, 0.8, 0, 0.3, 1.0, 0.5, 0, 0.7, 0.3, 0.5])
+_GAINED = np.array([0, 1, 0.5, 0.2, 0, 0.3, 0.0, 0.2, 0.5, 0.3, 0.7, 0.0])
+_QUANTILES = (np.arange(PARTICLES)[:, None] + 0.5) / PARTICLES
+_MEAN = np.full(PARTICLES, 1 / PARTICLES)
+
+
+class Forecast(NamedTuple):
+    """Where the tracks are expected on a new frame."""
+
+    particles: np.ndarray
+    centre: np.ndarray
+    gap: np.ndarray  # time since each was seen
+    spread: np.ndarray  # the kernel's width
+    shift: complex  # of the field, which the positions above include
+
+    def kernel(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The density of each position under each particle of its track."""
+        variance = self.spread.take(rows)[:, None] ** 2
+        distance = np.abs(self.particles.take(rows, 0) - positions[:, None])
+        tail = (distance * distance / variance + _DEGREES) ** (-1 - _DEGREES / 2)
+        return tail * (_DEGREES ** (1 + _DEGREES / 2) / (2 * np.pi) / variance)
+
+    def density(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        return self.kernel(rows, positions) @ _MEAN
+
+
+def forecast(tracks: Tracks, elapsed: float, shift: complex) -> Forecast:
+    gap = tracks.gap + elapsed
+    particles = tracks.particles + tracks.velocities * np.minimum(gap, elapsed + _COASTING)[:, None]
+    if shift:
+        particles += shift
+    spread = np.hypot(tracks.spread * gap**_WIDENING, _MITOTIC_SPREAD * tracks.dividing)
+    return Forecast(particles, particles @ _MEAN, gap, spread + LEAST_SPREAD, shift)
+
+
+def resample(
+    tracks: Tracks, expected: Forecast, rows: np.ndarray, positions: np.ndarray, belief: np.ndarray
+) -> None:
+    """Weigh the particles of the tracks that were seen at `positions`, and draw them anew.
+
+    They gather on the chosen peak, but for a share as large as the doubt in that choice.
+    """
+    weights = expected.kernel(rows, positions).cumsum(1)
+    drawn = (weights[:, None] >= weights[:, -1:, None] * _QUANTILES).argmax(2)
+    drawn += (rows * PARTICLES)[:, None]
+    gap, found = expected.gap.take(rows), positions[:, None]
+    step = (found - tracks.particles.take(drawn)) / gap[:, None]
+    tracks.velocities[rows] = _KEPT * tracks.velocities.take(drawn) + _GAINED * step
+    gathering = belief[:, None] > _QUANTILES.T
+    tracks.particles[rows] = np.where(gathering, found, expected.particles.take(drawn))
+
+    error = np.abs(positions - expected.centre.take(rows)) * gap**-_WIDENING
+    spread = tracks.spread.take(rows)
+    rate = np.maximum(1 / (tracks.age.take(rows) + 2), _SPREAD_RATE)
+    tracks.spread[rows] = spread + rate * (np.minimum(0.7 * error, 3 * spread + 0.1) - spread)
+    tracks.position[rows] = positions
+    tracks.gap[rows] = 0

@@ -1,0 +1,125 @@
+"""The whole field from frame to frame: whether it moved, and whether a frame is fit to use."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoloop.tracking.sketch import Sketch, measure_shift
+from cytoloop_client.messages import Flaw
+
+_GLANCE_SIDE = 16
+_PATIENCE = 10  # flawed frames in a row, after which a change that leaves cells visible is normal
+_DARK, _BLURRED = 0.25, 0.55  # of the last good frame's contrast, and of its sharpness
+
+
+class _Glance(NamedTuple):
+    """A few pixels of a frame, which cost next to nothing however large it is."""
+
+    pixels: np.ndarray
+    level: float
+    spread: float
+    likeness: float  # correlation with the glance before
+
+
+class Field:
+    """Compares each frame with the last good one, and is the `Scene` that a tracker is given."""
+
+    def __init__(self) -> None:
+        self.image = np.empty((0, 0))
+        self.elapsed = 1.0
+        self.shift = 0j
+        self.flaw: Flaw | None = None
+        self.diameter: float | None = None
+        self._cell_size = 1.0
+        self._reported: complex | None = 0j
+        self._sketch: Sketch | None = None  # of this frame, once it is inspected
+        self._good_image: np.ndarray | None = None
+        self._good_sketch: Sketch | None = None
+        self._since_good = 0j  # the shift already announced on flawed frames
+        self._flawed = 0
+        self._glance: _Glance | None = None
+
+    def enter(
+        self, image: np.ndarray, cell_size: float, reported: complex | None, moving: bool
+    ) -> bool:
+        """Glance at a new frame, and say whether it deserves `look_again`.
+
+        `reported` is the shift that the stage's move should cause: None if it moved, but how
+        that shows is not known.
+        """
+        if self.flaw is None and self.image.size:
+            self._good_image, self._good_sketch = self.image, self._sketch
+            self._since_good, self._flawed = 0j, 0
+        else:
+            self._since_good += self.shift
+            self._flawed += 1
+        if image.shape != self.image.shape:
+            self._good_image = self._good_sketch = self._glance = None
+        was_flawed = self.flaw is not None
+        self.image, self._cell_size, self._sketch = image, cell_size, None
+        self._reported, self.shift = reported, reported or 0j
+        self.flaw = "moving" if moving else None
+        return self._looks_different() or was_flawed or reported != 0
+
+    def look_again(self) -> bool:
+        if self._sketch is not None:
+            return False
+        before = self.shift, self.flaw
+        self._sketch = sketch = Sketch(self.image, self._cell_size)
+        good = self._reference(sketch)
+        if good is None:
+            self.flaw = self.flaw or _blank(sketch)
+            return before != (self.shift, self.flaw)
+        expected = self._since_good + self.shift
+        shift, likeness = measure_shift(good, sketch, expected, moved=self._reported != 0)
+        self.shift = shift - self._since_good
+        self.flaw = self.flaw or _flaw(good, sketch, likeness, self._flawed >= _PATIENCE)
+        return abs(self.shift - before[0]) > 0.2 * self._cell_size or self.flaw != before[1]
+
+    def _reference(self, sketch: Sketch) -> Sketch | None:
+        if self._good_image is not None and (
+            self._good_sketch is None or self._good_sketch.scale != sketch.scale
+        ):
+            self._good_sketch = Sketch(self._good_image, self._cell_size)
+        return self._good_sketch
+
+    def _looks_different(self) -> bool:
+        height, width = self.image.shape
+        down, across = max(height // _GLANCE_SIDE, 1), max(width // _GLANCE_SIDE, 1)
+        pixels = self.image[down // 2 :: down, across // 2 :: across].astype(np.float64).ravel()
+        level = float(np.add.reduce(pixels)) / len(pixels)
+        pixels -= level
+        spread, last = math.sqrt(pixels.dot(pixels) / len(pixels)), self._glance
+        if last is None:
+            self._glance = _Glance(pixels, level, spread, 0.0)
+            return True
+        likeness = pixels.dot(last.pixels) / (len(pixels) * spread * last.spread + 1e-30)
+        self._glance = _Glance(pixels, level, spread, likeness)
+        steady = abs(level - last.level) <= 0.5 * max(spread, last.spread)
+        return not steady or last.likeness - likeness > 0.4
+
+
+def _blank(sketch: Sketch) -> Flaw | None:
+    """The flaw that shows with no other frame to go by."""
+    if sketch.clipped > 0.99:
+        full = sketch.level >= 255 and math.log2(sketch.level + 1).is_integer()
+        return "saturated" if full else "dark"
+    return None
+
+
+def _flaw(good: Sketch, sketch: Sketch, likeness: float, lasting: bool) -> Flaw | None:
+    brighter = sketch.level > good.level + 2 * good.contrast
+    if sketch.clipped > 0.99 and good.support > 1.5:
+        return "saturated" if brighter else "dark"
+    if lasting and likeness > 0.3:
+        return None
+    if brighter and sketch.clipped > good.clipped + 0.3:
+        return "saturated"
+    dimmer = sketch.level < good.level - good.contrast
+    if sketch.contrast < _DARK * good.contrast and (dimmer or likeness < 0.3):
+        # The only cell may have gone, and in time so may any number: that is no flaw.
+        return "dark" if dimmer or (good.support > 1.5 and not lasting) else _blank(sketch)
+    if sketch.sharpness < _BLURRED * good.sharpness and not lasting:
+        return "defocused"
+    return None

@@ -1,0 +1,118 @@
+"""A small picture of a whole frame's structure, and the shift between two of them."""
+
+import math
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from cytoloop_models.normalise import resample
+
+_CELL = 6.0  # pixels across a cell, where the frame's size allows
+_SHORTEST, _LONGEST = 64, 320  # sides
+_WHITENING = 0.7  # 1 is phase correlation, which trusts noise; 0 is plain, which is broad
+
+
+class Sketch:
+    """Attributes:
+    level: The mean brightness.
+    clipped: The share of the frame that lies at its brightest value.
+    contrast: The strength of structure about as large as a cell.
+    sharpness: That of finer structure, relative to it.
+    """
+
+    def __init__(self, image: np.ndarray, cell_size: float) -> None:
+        scale = max(_CELL / cell_size, _SHORTEST / min(image.shape))
+        self.scale = 1 / math.ceil(1 / min(scale, _LONGEST / max(image.shape), 1))
+        rows, columns = (max(int(side * self.scale), 1) for side in image.shape)
+        corner = (1 / self.scale - 1) / 2
+        small = resample(image, self.scale, (corner, corner), (rows, columns))
+        self._cell = max(cell_size * self.scale, 2.0)
+        self.level = cv2.mean(small)[0]
+        self.clipped = np.count_nonzero(small == small.max()) / small.size
+        small -= self.level
+        smooth = cv2.GaussianBlur(small, (5, 5), 1)
+        wide = 2 * round(self._cell * 0.75) + 1
+        self.detail = smooth - cv2.blur(smooth, (wide, wide))
+        self.contrast = _strength(self.detail)
+        self.sharpness = _strength(small - smooth) / (self.contrast + 1e-30)
+        self.detail /= self.contrast + 1e-30
+
+    @cached_property
+    def support(self) -> float:
+        """About how many cells' worth of the frame holds its structure."""
+        return self.support_of(self.detail * self.detail)
+
+    def support_of(self, energy: np.ndarray) -> float:
+        side = 2 * round(self._cell) + 1
+        pooled = cv2.blur(energy, (side, side), borderType=cv2.BORDER_CONSTANT)
+        total = max(cv2.sumElems(pooled)[0], 0.0)
+        return total**2 / (cv2.norm(pooled, cv2.NORM_L2SQR) + 1e-30) / (1.7 * side**2)
+
+    @cached_property
+    def spectrum(self) -> np.ndarray:
+        rows, columns = self.detail.shape
+        padded = np.zeros([cv2.getOptimalDFTSize(side * 9 // 8) for side in (rows, columns)], "f4")
+        np.multiply(self.detail, _taper(rows, columns), out=padded[:rows, :columns])
+        return np.fft.rfft2(padded)
+
+
+def measure_shift(
+    before: Sketch, after: Sketch, expected: complex, moved: bool
+) -> tuple[complex, float]:
+    """How far the field moved, in the frame's pixels, and how alike the two are then.
+
+    Cells move too, so `expected` stands unless several of them agree on something else. If the
+    stage is known to have `moved`, one is enough.
+    """
+    measured = _correlation_peak(before, after)
+    likeness, support = _agreement(before, after, measured)
+    unchanged, _ = _agreement(before, after, expected * after.scale)
+    slight = abs(measured - expected * after.scale) < 1.5
+    better = likeness > max(0.3, unchanged + (-0.02 if slight else 0.1))
+    if better and (support > 1.5 or (moved and not expected)):
+        return measured / after.scale, likeness
+    return expected, unchanged
+
+
+def _correlation_peak(before: Sketch, after: Sketch) -> complex:
+    cross = after.spectrum * before.spectrum.conj()
+    strength = np.abs(cross)
+    cross *= (strength + (0.1 * strength.mean() + 1e-30)) ** -_WHITENING
+    shape = [cv2.getOptimalDFTSize(side * 9 // 8) for side in after.detail.shape]
+    surface = np.fft.irfft2(cross, shape, (0, 1))
+    row, column = divmod(int(surface.argmax()), shape[1])
+    return complex(_vertex(surface[row], column), _vertex(surface[:, column], row))
+
+
+def _vertex(line: np.ndarray, index: int) -> float:
+    """The signed place of a peak on a circular line, by a parabola through three values."""
+    left, middle, right = line.take([index - 1, index, index + 1], mode="wrap").tolist()
+    place = index + 0.5 * (right - left) / (2 * middle - left - right + 1e-30)
+    return place - len(line) if place > len(line) / 2 else place
+
+
+def _agreement(before: Sketch, after: Sketch, shift: complex) -> tuple[float, float]:
+    """The correlation where the two overlap after a shift, and how many cells bear it out."""
+    rows, columns = after.detail.shape
+    x, y = round(shift.real), round(shift.imag)
+    if abs(x) > columns - 4 or abs(y) > rows - 4:
+        return 0.0, 0.0
+    first = before.detail[max(-y, 0) : rows - max(y, 0), max(-x, 0) : columns - max(x, 0)]
+    second = after.detail[max(y, 0) : rows - max(-y, 0), max(x, 0) : columns - max(-x, 0)]
+    product = first * second
+    likeness = cv2.sumElems(product)[0] / (cv2.norm(first) * cv2.norm(second) + 1e-30)
+    return likeness, after.support_of(product)
+
+
+def _strength(image: np.ndarray) -> float:
+    return cv2.norm(image) / math.sqrt(image.size)
+
+
+@lru_cache(maxsize=8)
+def _taper(rows: int, columns: int) -> np.ndarray:
+    """Fades the outermost pixels, whose edges would otherwise match at no shift."""
+    down, across = (
+        np.minimum(np.arange(n), np.arange(n)[::-1]).clip(0, 4) for n in (rows, columns)
+    )
+    return np.outer(down + 1, across + 1).astype(np.float32) / 25
