@@ -90,6 +90,7 @@ class Positions(Struct, kw_only=True):
     stage_y: float | None = None
     pixel_size: float | None = None
     optics: str | None = None
+    file: str | None = None
     latency: float = 0.0  # seconds from the frame's arrival at the daemon to this message
 
 
