@@ -1,0 +1,94 @@
+// Say in words how the daemon and the run are doing.
+
+import { $, html, setText, syncList } from "./dom.js";
+import { duration, sentence } from "./format.js";
+import { isAway, state, watch } from "./store.js";
+
+const LOW_DISK = 2e9; // bytes
+
+/** A `tone` is the cell state whose colour the condition borrows. */
+function condition() {
+  const { run, offline } = state;
+  if (offline) {
+    return {
+      title: "Dashboard away",
+      tone: "lost",
+      text: "The program behind this page does not answer. Tracking does not depend on it, and the page reconnects by itself.",
+      command: "cytoloop dashboard",
+    };
+  }
+  if (run?.trouble) {
+    return {
+      title: "Daemon away",
+      tone: "lost",
+      text: `${sentence(run.trouble)} This page reconnects by itself.`,
+      command: "cytoloop serve",
+    };
+  }
+  return run?.status ? runCondition(run) : { title: "Connecting" };
+}
+
+function runCondition({ status, recorded }) {
+  if (status.run === null && recorded) {
+    return {
+      title: "Run ended",
+      text: `${recorded} is on disk, and its tracks can be downloaded. The next frame begins a new run.`,
+    };
+  }
+  if (!status.streams.length) {
+    return {
+      title: "Waiting for frames",
+      text: status.source
+        ? `The daemon is listening to ${status.source}. Start the acquisition, and the image appears here.`
+        : "The daemon is ready. Send it frames from an acquisition script, or replay a saved movie:",
+      command: status.source ? "" : "cytoloop feed MOVIE",
+    };
+  }
+  if (!status.stalled) return { title: "Live", tone: "tracking" };
+  const silence = duration(Math.min(...status.streams.map(({ age }) => age))).join(" ");
+  const usual = status.interval ? ` They came every ${duration(status.interval).join(" ")}.` : "";
+  return { title: "Frames stopped", tone: "uncertain", text: `The last one was ${silence} ago.${usual}` };
+}
+
+function* warnings({ storage_error, free_bytes, source_state, source_detail }) {
+  if (storage_error) {
+    yield { title: "Not recording", tone: "lost", text: sentence(storage_error) };
+  } else if (free_bytes < LOW_DISK) {
+    const text = `${(free_bytes / 1e9).toFixed(1)} GB are left for the record.`;
+    yield { title: "Disk nearly full", tone: "uncertain", text };
+  }
+  if (source_state === "waiting" && source_detail) {
+    yield { title: "No source", tone: "uncertain", text: sentence(source_detail) };
+  }
+}
+
+function showNotices(notices) {
+  const create = ({ title, tone }) =>
+    html("p", { "data-state": tone }, html("b", {}, title), html("span", { "aria-live": "off" }));
+  const refresh = (notice, { text }) => setText(notice.lastChild, text);
+  syncList($("notices"), notices, ({ title }) => title, create, refresh);
+}
+
+function showBlank({ title, text = "", command = "" }) {
+  const resuming = !isAway() && state.stream !== null;
+  $("blank").hidden = Boolean(state.view);
+  setText($("blank-title"), resuming ? "Waiting for an image" : title);
+  setText($("blank-text"), resuming ? "It appears with this position's next frame." : text);
+  setText($("blank-command"), command);
+}
+
+function show() {
+  const now = condition();
+  const alarming = Boolean(now.tone) && now.tone !== "tracking";
+  setText($("condition"), now.title);
+  $("condition").dataset.state = now.tone ?? "";
+  document.title = alarming ? `${now.title} · cytoloop` : "cytoloop";
+  $("viewer").classList.toggle("stale", isAway());
+  showBlank(now);
+  const notices = isAway() ? [] : [...warnings(state.run.status)];
+  showNotices(alarming && state.stream !== null ? [now, ...notices] : notices);
+}
+
+export function startCondition() {
+  watch(["run", "offline", "view"], show);
+}

@@ -1,0 +1,22 @@
+import { adoptToken } from "./api.js";
+import { startCondition } from "./condition.js";
+import { startFeed } from "./feed.js";
+import { startGestures } from "./gestures.js";
+import { startHeader } from "./header.js";
+import { startInspector } from "./inspector.js";
+import { startPopovers } from "./popovers.js";
+import { startPositions } from "./positions.js";
+import { startReadouts } from "./readouts.js";
+import { startViewer } from "./viewer.js";
+
+adoptToken();
+addEventListener("hashchange", adoptToken);
+startHeader();
+startCondition();
+startViewer();
+startPopovers();
+startPositions();
+startInspector();
+startReadouts();
+startGestures();
+startFeed();

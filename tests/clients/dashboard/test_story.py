@@ -1,0 +1,104 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cytoloop_client import Cell, Event, History, Positions
+from cytoloop_client.dashboard import lineage
+from cytoloop_client.dashboard.picture import Picture
+from cytoloop_client.dashboard.story import Story
+from cytoloop_client.dashboard.trails import TRAIL_POINTS, Trails, speed
+
+
+def cell(number, x=0.0, y=0.0, parent=0, state="tracking"):
+    return Cell(number, parent, None, x, y, 10, 10, 0.9, state)
+
+
+def at(frame, *cells, events=(), **fields):
+    return Positions(
+        sequence=frame + 1, frame=frame, cells=[*cells], events=[*events], shape=(99, 99), **fields
+    )
+
+
+def trails_of(frames, room=10**9):
+    trails = Trails()
+    for positions in frames:
+        trails.add(positions, room)
+    return trails
+
+
+def story_of(*frames):
+    story = Story("run")
+    story.add(History("run", list(frames), len(frames), more=False))
+    return story
+
+
+def test_a_cell_kept_centred_by_the_stage_has_a_trail_and_a_speed():
+    frames = [at(n, cell(1, 50, 50), shift=(-3, -4), time=2.0 * n) for n in range(3)]
+    trails = trails_of(frames)
+    assert trails.behind(frames[-1]) == [[47, 46, 44, 42]]
+    pace = speed(trails.samples(1))
+    assert (pace.pixels_per_frame, pace.pixels_per_second) == (5, 2.5)
+
+
+def test_a_trail_ends_at_the_frame_shown_and_leaves_out_guesses():
+    states = ["tracking", "lost", "tracking", "tracking"]
+    frames = [at(n, cell(1, n, n, state=state)) for n, state in enumerate(states)]
+    np.testing.assert_equal(trails_of(frames).behind(frames[2]), [[np.nan, np.nan, 0, 0]])
+
+
+@pytest.mark.parametrize("time", [None, 7.0])
+def test_speed_is_by_the_frame_when_time_does_not_advance(time):
+    trails = trails_of(at(n, cell(1, 2 * n), time=time) for n in (0, 1, 4))
+    pace = speed(trails.samples(1))
+    assert (pace.pixels_per_frame, pace.pixels_per_second) == (2, None)
+
+
+def test_a_crowd_gets_coarser_trails_and_bounded_memory():
+    crowd = [cell(number) for number in range(1, 1001)]
+    frames = [at(n, *crowd) for n in range(80)]
+    trails = trails_of(frames, room=10**6)
+    assert 0 < sum(map(len, trails.behind(frames[-1]))) <= 2 * TRAIL_POINTS
+    assert 0.9e6 < trails.size <= 1e6
+
+
+def test_a_family_holds_mother_and_sister_but_no_stranger():
+    division = Event("divided", 1, daughters=(3, 4))
+    story = story_of(
+        at(0, cell(1), cell(2), events=[Event("appeared", 1), Event("appeared", 2)]),
+        at(1, cell(2), cell(3, parent=1), cell(4, parent=1), events=[division]),
+    )
+    family = [(life.cell, life.first_frame, life.fate) for life in story.lineage.family(4)]
+    assert family == [(1, 0, "divided"), (3, 1, None), (4, 1, None)]
+    assert [entry.event for entry in story.events] == [division]
+
+
+def test_the_oldest_ended_lives_are_forgotten(monkeypatch):
+    monkeypatch.setattr(lineage, "MAX_ENDED", 2)
+    story = story_of(*(at(n, cell(n + 1), events=[Event("left", n)]) for n in range(5)))
+    assert [number for number in range(1, 6) if story.lineage.family(number)] == [3, 4, 5]
+
+
+def shown(pixels):
+    picture = Picture(pixels)
+    return np.asarray(Image.open(io.BytesIO(picture.jpeg(picture.levels))))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "floor", "gain"), [("uint8", 10, 100), ("uint16", 100, 80), ("float32", -0.5, 4)]
+)
+def test_a_lone_cell_shows_bright_on_dark_in_any_range(dtype, floor, gain):
+    field = np.random.default_rng(0).normal(0, 0.01, (512, 512))
+    field[100:110, 100:110] = 1
+    grey = shown((floor + gain * field).astype(dtype))
+    assert grey[102:108, 102:108].min() > 200
+    assert np.percentile(grey, 99) < 60
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [0, np.nan, np.inf, 3e38])
+def test_a_blank_frame_has_a_picture_and_a_histogram(value):
+    pixels = np.full((2, 9), value, np.float32)
+    assert shown(pixels).shape == (2, 9)
+    assert sum(Picture(pixels).histogram) > 0

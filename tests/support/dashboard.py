@@ -1,0 +1,67 @@
+"""A dashboard process, and an easy movie to show on it."""
+
+import functools
+import json
+import subprocess
+import sys
+import urllib.parse
+import urllib.request
+
+from cytoloop_client import Mark
+from cytoloop_client.sockets import Closing
+from cytoloop_models.simulator import Recipe, simulate
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Dashboard(Closing):
+    def __init__(self, control, *arguments):
+        command = [sys.executable, "-m", "cytoloop", "dashboard", "--control", control]
+        self.process = subprocess.Popen(
+            [*command, "--listen", "127.0.0.1:0", *arguments], stdout=subprocess.PIPE, text=True
+        )
+        self.url = self.process.stdout.readline().split()[-1]
+
+    def open(self, path, body=None, headers=None, **query):
+        request = urllib.request.Request(
+            f"{self.url}{path}?{urllib.parse.urlencode(query)}",
+            None if body is None else json.dumps(body).encode(),
+            {"Content-Type": "application/json", **(headers or {})},
+        )
+        return _DIRECT.open(request, timeout=30)
+
+    def ask(self, path, body=None, headers=None, **query):
+        with self.open(f"api/{path}", body, headers, **query) as response:
+            return json.loads(response.read() or "null")
+
+    def close(self):
+        self.process.terminate()
+        self.process.communicate()
+
+
+@functools.cache
+def _movie():
+    return simulate(Recipe(cells=4, diameter=24, world=(192, 256), speed=0.08, spacing=2), 16, 1)
+
+
+class Scene:
+    """Four bright cells, far apart, played into a daemon."""
+
+    def __init__(self, client):
+        self.client = client
+        self.frame = -1
+
+    def play(self, frames=1, **header):
+        for _ in range(frames):
+            self.frame += 1
+            positions = self.client.track(
+                _movie().images[self.frame], frame=self.frame, time=60.0 * self.frame, **header
+            )
+        return positions
+
+    def truth(self, index):
+        return [row for row in _movie().truth if row.frame == self.frame][index]
+
+    def mark(self, index, label):
+        row = self.truth(index)
+        return self.client.mark(Mark(x=row.x, y=row.y, width=24, height=24, label=label))[0]
