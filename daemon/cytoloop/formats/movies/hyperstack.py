@@ -39,10 +39,13 @@ class Hyperstack:
     pixel_size: float | None = None
     interval: float | None = None
     times: Sequence[float] = ()  # each frame's own, where the file lists them
-    note: str | None = None
+    notes: tuple[str, ...] = ()
 
     def size(self, axis: str) -> int:
         return self.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    def noting(self, note: str) -> "Hyperstack":
+        return replace(self, notes=(*self.notes, note))
 
     def as_movie(self, stated: str | None) -> "Hyperstack":
         """Settle the axes of a file that is a whole movie, and so should have time among them."""
@@ -77,7 +80,7 @@ class Hyperstack:
             for position in range(self.size("P"))
             for frame in range(self.size("T"))
         ]
-        return Movie(self.path, kind, points, (self.note,) if self.note else ())
+        return Movie(self.path, kind, points, self.notes)
 
     def load(self, frame: int = 0, position: int = 0) -> Frame:
         sizes = list(zip(self.axes, self.shape, strict=True))
@@ -109,7 +112,7 @@ class Hyperstack:
         before = self.axes.replace("T", UNNAMED)
         axes = before[:index] + "T" + before[index + 1 :]
         note = f"its {self.shape[index]:,} {what} are read as frames (--axes overrides this)"
-        return replace(self, axes=axes, note=note).settled(None)
+        return replace(self, axes=axes).noting(note).settled(None)
 
     def _restated(self, stated: str) -> "Hyperstack":
         if not {"Y", "X"} <= set(stated) <= set(AXES) or len(set(stated)) < len(stated):

@@ -1,11 +1,13 @@
 """Files that hold one time point each."""
 
+import math
 import os
 from pathlib import Path
 
 import cv2
 import numpy as np
 from natsort import natsort_keygen, ns
+from numpy.typing import DTypeLike
 
 from cytoloop.formats.movies.hyperstack import Hyperstack
 from cytoloop.formats.movies.movie import Frame, Unreadable
@@ -49,6 +51,15 @@ def image_stack(path: Path) -> Hyperstack:
         return tiff_stacks(path, alone=True)[0]
     pixels = _decode(path)
     return Hyperstack(path, pixels.shape, "YXS"[: pixels.ndim], pixels.__getitem__)
+
+
+def read_raw(path: Path, offset: int, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Uncompressed pixels from within a file, in this machine's byte order."""
+    try:
+        pixels = np.fromfile(path, dtype, math.prod(shape), offset=offset).reshape(shape)
+    except (OSError, ValueError) as error:
+        raise Unreadable(f"{path} has no whole image at byte {offset:,}") from error
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
 
 def _decode(path: Path) -> np.ndarray:

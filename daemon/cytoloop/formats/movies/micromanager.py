@@ -15,8 +15,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from cytoloop.formats.movies.images import load_time_point
-from cytoloop.formats.movies.movie import Frame, Unreadable, nested
+from cytoloop.formats.movies.images import load_time_point, read_raw
+from cytoloop.formats.movies.movie import Frame, nested
 from cytoloop.formats.movies.planes import Channel, Plane
 from cytoloop_client.messages import FrameHeader
 
@@ -181,11 +181,7 @@ def _bytes(file: BinaryIO, offset: int, count: int) -> bytes:
 
 
 def _load_raw(path: Path, offset: int, shape: tuple[int, ...], dtype: str, facts: Tags) -> Frame:
-    try:
-        pixels = np.fromfile(path, dtype, int(np.prod(shape)), offset=offset).reshape(shape)
-    except (OSError, ValueError) as error:
-        raise Unreadable(f"{path} cannot be read at byte {offset} ({error})") from error
-    return pixels, FrameHeader(axes="YXS"[: len(shape)], **facts)
+    return read_raw(path, offset, shape, dtype), FrameHeader(axes="YXS"[: len(shape)], **facts)
 
 
 def _load_separate(path: Path) -> Frame:

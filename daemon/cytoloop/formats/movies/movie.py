@@ -14,6 +14,8 @@ from cytoloop_client.messages import DEFAULT_STREAM, FrameHeader
 
 log = logging.getLogger(__name__)
 
+MOST_WARNINGS = 5
+
 Frame = tuple[np.ndarray, FrameHeader]
 Loader = Callable[[], Frame]
 
@@ -155,8 +157,10 @@ def _readable(points: list[TimePoint], warn: bool = False) -> Iterator[Frame]:
             skipped += 1
             if skipped == len(points):
                 raise
-            if warn:
-                log.warning("Skipped frame %d (%d so far): %s", point.frame, skipped, flaw)
+            if warn and skipped <= MOST_WARNINGS:
+                log.warning("Skipping frame %d: %s", point.frame, flaw)
+    if warn and skipped:
+        log.warning("Skipped %d of %d frames, which could not be read.", skipped, len(points))
 
 
 def in_time_order(points: list[TimePoint]) -> list[TimePoint]:

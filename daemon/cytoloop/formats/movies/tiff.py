@@ -21,6 +21,7 @@ from cytoloop.formats.movies.hyperstack import (
     Selection,
     in_units,
 )
+from cytoloop.formats.movies.images import read_raw
 from cytoloop.formats.movies.movie import Unreadable
 from cytoloop_client.messages import DEFAULT_STREAM
 
@@ -38,9 +39,15 @@ def tiff_stacks(path: Path, alone: bool = False) -> list[Hyperstack]:
         stacks = [_stack(path, number, series) for number, series in enumerate(all_series)]
         largest = max(all_series, key=lambda series: series.size)
         _check_whole(tiff, largest)
+        if _is_cut_short(tiff):
+            if alone:
+                raise ValueError("it is cut short")
+            stacks = [stack.noting(f"{path.name} is cut short") for stack in stacks]
         if largest.kind == "ome":
             return _ome_stacks(tiff, stacks)
         stack = max(stacks, key=lambda stack: math.prod(stack.shape))
+        if len(stacks) > 1:
+            stack = stack.noting("pages of another size or type are left out")
         return [replace(stack, interval=_interval(tiff), pixel_size=_pixel_size(tiff))]
 
 
@@ -69,6 +76,8 @@ def ndtiff_index(path: Path) -> dict[tuple[str, int], dict[str, Any]]:
 def _decoding(path: Path) -> Iterator[None]:
     try:
         yield
+    except Unreadable:
+        raise
     except Exception as error:  # tifffile and its codecs raise many kinds for a damaged file
         raise Unreadable(f"{path} is not a complete TIFF file ({error})") from error
 
@@ -80,6 +89,12 @@ def _check_whole(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> No
         promised = (tiff.imagej_metadata or {}).get("images", 1)
         if series.size < promised * series.keyframe.imagelength * series.keyframe.imagewidth:
             raise ValueError(f"it ends before the last of its {promised} images")
+
+
+def _is_cut_short(tiff: tifffile.TiffFile) -> bool:
+    """Whether the last page that can be found points to a further one."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 4)
+    return tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize)
 
 
 def _stack(path: Path, number: int, series: tifffile.TiffPageSeries) -> Hyperstack:
@@ -129,16 +144,17 @@ def _read(series: tifffile.TiffPageSeries, selection: Selection) -> np.ndarray:
 
 
 def _read_page(series: tifffile.TiffPageSeries, index: int) -> np.ndarray:
-    # ImageJ stores a stack past 4 GB as one page, with all the other images' pixels after it.
-    page = series[0] if series.is_truncated else series[index]
+    if series.dataoffset is not None:  # one block; past 4 GB, ImageJ lists only its first page
+        first = series.keyframe
+        offset = series.dataoffset + index * first.nbytes
+        dtype = series.dtype.newbyteorder(first.parent.byteorder)
+        return read_raw(Path(first.parent.filehandle.path), offset, first.shape, dtype)
+    page = series[index]
     if page is None or not page.dataoffsets or not all(page.databytecounts):
         raise ValueError(f"image {index} is missing")
     file = page.parent.filehandle
     file.open()
     with closing(file):
-        if series.is_truncated:
-            file.seek(page.dataoffsets[0] + index * page.nbytes)
-            return file.read_array(page.parent.byteorder + series.dtype.char, page.size)
         if page.dataoffsets[-1] + page.databytecounts[-1] > file.size:
             raise ValueError(f"it ends within image {index}")
         if _suits_libtiff(page):

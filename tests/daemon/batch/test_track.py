@@ -1,0 +1,164 @@
+"""`cytoloop track`, on one movie and on many."""
+
+import csv
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+
+from cytoloop.batch.workers import run_on_cores
+from cytoloop.cli import main
+from support.waiting import wait_until
+
+ALL = ("--diameter", "20", "--jobs", "1")
+
+
+def track(*arguments, fails=False):
+    result = CliRunner().invoke(main, ["track", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == fails, result.output
+    return result.output
+
+
+def rows(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_cell_marked_on_a_later_frame_is_followed(movies, scenes):
+    truth = [row for row in scenes[0].truth if row.cell == 1 and row.frame >= 2]
+    start = truth[0]
+    Path("marks.csv").write_text(
+        f"label,frame,x,y,width,height\nmine,2,{start.x},{start.y},{start.width},{start.height}"
+    )
+    said = track(
+        "a.tif", "--cells", "marks.csv", "--out", "t.csv", "--interval", 60, "--video", "t.avi"
+    )
+    assert "a.tif: TIFF, 8 frames of 96x96" in said
+    found = rows("t.csv")
+    assert [(r["label"], float(r["time"])) for r in found] == [
+        ("mine", 60 * t.frame) for t in truth
+    ]
+    errors = [
+        np.hypot(float(r["x"]) - t.x, float(r["y"]) - t.y)
+        for r, t in zip(found, truth, strict=True)
+    ]
+    assert max(errors) < 8
+    assert cv2.VideoCapture("t.avi").get(cv2.CAP_PROP_FRAME_COUNT) == 8
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("a.tif --out old.csv", "--diameter PX (or auto)"),
+        ("nowhere --out old.csv --diameter 20", "nowhere does not exist"),
+        ("a.tif --out t.xlsx --diameter 20", "neither a .csv nor a folder"),
+        ("a.tif --out old.csv --cells old.csv", "old.csv is an input"),
+        ("a.tif b.tif --out t.csv --cells old.csv", "several positions (a, b)"),
+        ("a.tif --out old.csv --diameter 20 --channel GFP", "no channel 'GFP'"),
+        ("a.tif --out old.csv --diameter 20 --video t.gif", "end its name with .mp4"),
+    ],
+)
+def test_a_mistake_is_named_and_costs_no_file(movies, arguments, message):
+    Path("old.csv").write_text("x,y\n40,40\n")
+    assert message in track(*arguments.split(), fails=True)
+    assert Path("old.csv").read_text() == "x,y\n40,40\n"
+    assert sorted(os.listdir()) == [*movies, "old.csv"]  # noqa: PTH208
+
+
+def test_positions_share_a_table_and_no_cell_number(movies, scenes):
+    tifffile.imwrite("plate.tif", np.stack([scene.images for scene in scenes[:2]]))
+    track("plate.tif", "--axes", "PTYX", "--out", "plate.csv", *ALL)
+    track("b.tif", "--out", "b.csv", *ALL)
+    first, second = ([r for r in rows("plate.csv") if r["stream"] == s] for s in ("Pos0", "Pos1"))
+    assert first
+    assert not {r["cell"] for r in first} & {r["cell"] for r in second}
+    assert sorted((r["frame"], r["x"]) for r in second) == sorted(
+        (r["frame"], r["x"]) for r in rows("b.csv")
+    )
+
+
+def test_marks_name_their_movies(movies):
+    Path("marks.csv").write_text("stream,label,x,y,width\na,one,40,40,20\nc,one,50,50,20\n")
+    track(*movies, "--cells", "marks.csv", "--out", "tables", "--jobs", 1)
+    assert sorted(path.name for path in Path("tables").glob("*.csv")) == ["a.csv", "c.csv"]
+    assert rows("tables/c.csv")[0]["label"] == "one"
+
+
+def test_a_bad_movie_stops_no_other_and_a_second_run_does_only_what_is_left(movies):
+    whole = Path("b.tif").read_bytes()
+    Path("b.tif").write_bytes(whole[:99])
+    said = track(*movies, "--out", "tables", *ALL, fails=True)
+    assert "b.tif is not a complete TIFF" in said
+    written = Path("tables/a.csv").stat().st_mtime_ns
+    Path("b.tif").write_bytes(whole)
+    assert "Skipping 2 finished earlier; 1 to track" in track(*movies, "--out", "tables", *ALL)
+    assert Path("tables/a.csv").stat().st_mtime_ns == written
+    track("b.tif", "--out", "alone.csv", *ALL)
+    assert rows("tables/b.csv") == rows("alone.csv")
+    assert "Skipping" not in track(*movies, "--out", "tables", *ALL, "--diameter", 21)
+
+
+def test_local_cores_give_the_serial_result(movies):
+    track(*movies, "--out", "serial.csv", *ALL)
+    track(*movies, "--out", "cores.csv", *ALL, "--jobs", 2)
+    assert {row["stream"] for row in rows("cores.csv")} == {"a", "b", "c"}
+    assert Path("cores.csv").read_bytes() == Path("serial.csv").read_bytes()
+    assert not multiprocessing.active_children()
+
+
+def test_a_process_that_crashes_costs_only_its_own_job():
+    jobs = [SimpleNamespace(run=run) for run in (partial(os._exit, 1), partial(bytes, 2))]
+    assert [outcome for _, outcome in run_on_cores(jobs, 1)] == [
+        "its process was killed or crashed",
+        b"\0\0",
+    ]
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_serial_result(movies):
+    from distributed import LocalCluster
+
+    track(*movies, "--out", "serial.csv", *ALL)
+    with ThreadPoolExecutor(1) as command, ExitStack() as stack:
+        cluster = stack.enter_context(
+            LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50)
+        )
+        workers = {}
+        for name in "12":
+            start = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+            options = [
+                "--name",
+                f"w{name}",
+                "--nthreads",
+                "1",
+                "--no-nanny",
+                "--no-dashboard",
+                "--host",
+                "127.0.0.1",
+            ]
+            worker = stack.enter_context(
+                subprocess.Popen(start + options, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(worker.kill)
+            workers[f"w{name}"] = worker
+        cluster.wait_for_workers(2, timeout=120)
+        tracking = command.submit(
+            track, *movies, "--out", "dask.csv", *ALL, "--scheduler", cluster.scheduler_address
+        )
+        busy = wait_until(
+            lambda: [w.name for w in list(cluster.scheduler.workers.values()) if w.processing]
+        )
+        workers[busy[0]].kill()
+        tracking.result(timeout=120)
+        assert len(cluster.scheduler.workers) == 1
+    assert Path("dask.csv").read_bytes() == Path("serial.csv").read_bytes()

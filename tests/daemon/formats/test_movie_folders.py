@@ -1,0 +1,186 @@
+"""Movies that are a folder of files."""
+
+from itertools import product
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+
+from cytoloop.formats.movies import Reading, open_movie
+from support.acquisitions import NDTiffWriter, StackWriter, plane, tags, values, write_separate
+
+
+def save(folder, *names):
+    """Each image holds its place in the list, from 1."""
+    for value, name in enumerate(names, 1):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cv2.imencode(path.suffix, plane(value).astype(np.uint8))[1].tobytes())
+    return folder
+
+
+ORDERS = {
+    "unpadded": ["t1.tif", "t2.tif", "t10.tif"],
+    "every fifth": ["0.png", "5.png", "10.png"],
+    "mixed suffixes": ["a9.JPG", "a10.jpeg", "a11.jpg"],
+    "numbers in the title": ["C2C12 p53 20x_8.bmp", "C2C12 p53 20x_9.bmp", "C2C12 p53 20x_10.bmp"],
+    "slices for frames": ["HeLa2_z1.tif", "HeLa2_z2.tif", "HeLa2_z3.tif"],
+    "only a position's letter": ["s1.png", "s2.png", "s3.png"],
+    "clock": ["2024-01-31_23-55-00.png", "2024-02-01_00-00-00.png", "2024-02-01_00-05-00.png"],
+    "counter and clock": ["9_235500.png", "10_000000.png", "11_000500.png"],
+    "no numbers": ["a.png", "B.png", "c.png"],
+}
+
+
+@pytest.mark.parametrize("names", ORDERS.values(), ids=ORDERS)
+def test_files_are_read_in_number_order(tmp_path, names):
+    movie = open_movie(save(tmp_path / "zürich [50%]", *names))
+    assert values(movie) == [1, 2, 3]
+    assert movie.numbers("default") == [0, 1, 2]
+
+
+def test_strays_are_left_out_and_named(tmp_path):
+    save(
+        tmp_path,
+        "t1.tif",
+        "t2.tif",
+        "t3.tif",
+        "MAX_t1.tif",
+        "._t1.tif",
+        "masks/m1.png",
+        "masks/m2.png",
+    )
+    (tmp_path / "Thumbs.db").touch()
+    movie = open_movie(tmp_path)
+    assert values(movie) == [1, 2, 3]
+    assert "left out 1 image (MAX_t1.tif)" in movie.describe()
+
+
+def test_missing_files_leave_a_gap_in_frames_and_time(tmp_path):
+    movie = open_movie(
+        save(tmp_path, *(f"t{n}.png" for n in (0, 1, 2, 3, 6))), Reading(interval=10)
+    )
+    assert [(header.frame, header.time) for _, header in movie][-2:] == [(3, 30), (6, 60)]
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".jpg"])
+def test_an_unfinished_file_is_skipped_and_counted(tmp_path, suffix, caplog):
+    save(tmp_path, *(f"t{n}{suffix}" for n in range(4)))
+    for path in (tmp_path / f"t0{suffix}", tmp_path / f"t2{suffix}"):
+        path.write_bytes(path.read_bytes()[:-30])
+    assert [header.frame for _, header in open_movie(tmp_path)] == [1, 3]
+    assert "Skipped 2 of 4 frames" in caplog.text
+
+
+def test_labelled_numbers_are_positions_channels_and_slices(tmp_path):
+    places = list(product(("s1", "s2"), (9, 10), ("w1Phase", "w2GFP"), ("z1", "z2")))
+    movie = open_movie(save(tmp_path, *(f"exp_{c}_{p}_t{t}_{z}.TIF" for p, t, c, z in places)))
+    assert movie.streams == ["s1", "s2"]
+    assert values(movie.only("s2")) == [[[9, 10], [11, 12]], [[13, 14], [15, 16]]]
+    assert next(iter(movie))[1].channels == ("w1Phase", "w2GFP")
+
+
+@pytest.mark.parametrize(
+    "names, pattern, read",
+    [
+        (["phase1.png", "phase2.png", "mask1.png", "mask2.png"], "phase*", [1, 2]),
+        (["bf_1.png", "bf_2.png", "gfp_1.png", "gfp_2.png"], "{channel}_{time}", [[1, 3], [2, 4]]),
+        (["A1_1.png", "A1_2.png", "A2_1.png", "A2_2.png"], "{position}_*.png", [1, 3, 2, 4]),
+        (["day1_1.png", "day1_2.png", "day2_1.png"], "*", [1, 2, 3]),
+        (["t1.tif", "t2.tif", "t1.png", "t2.png"], "*.png", [3, 4]),
+    ],
+)
+def test_ambiguous_names_ask_for_a_pattern(tmp_path, names, pattern, read):
+    with pytest.raises(ValueError, match="--names"):
+        open_movie(save(tmp_path, *names))
+    assert values(open_movie(tmp_path, Reading(names=pattern))) == read
+
+
+def test_subfolders_are_positions(tmp_path):
+    movie = open_movie(
+        save(tmp_path, "B2/1.png", "B2/2.png", "B10/1.png", "B10/2.png", "plate.png")
+    )
+    assert (movie.streams, values(movie)) == (["B2", "B10"], [1, 3, 2, 4])
+
+
+def test_files_with_several_pages_are_time_points_or_movies_as_stated(tmp_path):
+    for name in ("f1.tif", "f2.tif"):
+        tifffile.imwrite(tmp_path / name, np.stack([plane(n) for n in range(6)]))
+    with pytest.raises(ValueError, match="--axes"):
+        open_movie(tmp_path).describe()
+    assert len(open_movie(tmp_path, Reading(axes="ZYX"))) == 2
+    assert open_movie(tmp_path, Reading(axes="TYX")).streams == ["f1", "f2"]
+
+
+def test_a_broken_movie_does_not_hide_those_beside_it(tmp_path):
+    for name in ("control.tif", "drug.tif"):
+        tifffile.imwrite(tmp_path / name, np.stack([plane(n) for n in range(6)]))
+    (tmp_path / "broken.tif").write_bytes(b"II")
+    movie = open_movie(tmp_path)
+    assert movie.streams == ["control", "drug"]
+    assert "broken.tif is not a complete TIFF" in movie.failures[0]
+
+
+def test_an_ome_tiff_spread_over_files_is_one_movie(tmp_path):
+    data = "".join(
+        f'<TiffData FirstT="{t}" PlaneCount="1"><UUID FileName="t{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
+        for t in range(3)
+    )
+    for t in range(3):
+        xml = (
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{t}">'
+            '<Image><Pixels DimensionOrder="XYCZT" Type="uint16" SizeX="32" SizeY="24" '
+            f'SizeC="1" SizeZ="1" SizeT="3" TimeIncrement="4">{data}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(
+            tmp_path / f"t{t}.ome.tif", plane(t), description=xml, metadata=None, compression="lzw"
+        )
+    movie = open_movie(tmp_path)
+    assert (movie.streams, values(movie)) == (["default"], [0, 1, 2])
+    assert "4 s a frame" in movie.describe()
+
+
+def test_micro_manager_stacks(tmp_path):
+    for p in range(2):
+        for t in range(3):  # as if each time point had filled a file
+            name = f"a_MMStack_Pos{p}{f'_{t}' if t else ''}.ome.tif"
+            writer = StackWriter(tmp_path / name, ChNames=["Phase", "GFP"])
+            for c in range(2):
+                writer.write(plane(100 * p + 10 * t + c), tags(t, c, position=f"Pos{p}"))
+    movie = open_movie(tmp_path)
+    assert movie.streams == ["Pos0", "Pos1"]
+    assert values(open_movie(tmp_path / "a_MMStack_Pos1.ome.tif")) == [
+        [100, 101],
+        [110, 111],
+        [120, 121],
+    ]
+    _, last = list(movie)[-1]
+    assert (last.time, last.stage_x, last.stage_y, last.pixel_size) == (4, 102, -50, 0.65)
+    assert last.channels == ("Phase", "GFP")
+
+
+def test_micro_manager_separate_files_with_a_channel_on_every_other_frame(tmp_path):
+    for p, (t, c) in product(range(2), [(0, 0), (0, 1), (1, 0), (2, 0), (2, 1)]):
+        write_separate(tmp_path, plane(10 * t + c), t, c, p=p)
+    frames = list(open_movie(tmp_path).only("Pos1"))
+    assert np.array_equal(values(frames), [[0, 1], [10, np.nan], [20, 21]], equal_nan=True)
+    assert (frames[1][1].channels, frames[1][1].time) == (("Phase", "GFP"), 2)
+
+
+@pytest.mark.parametrize("tagged", [True, False], ids=["axes in the tags", "axes in the index"])
+def test_ndtiff(tmp_path, tagged):
+    writer = NDTiffWriter(tmp_path)
+    for t, p, (c, name), z in product(range(2), range(2), enumerate(["Phase", "GFP"]), (-1, 0)):
+        writer.write(
+            plane(1000 * p + 100 * t + 10 * c + z + 1),
+            tagged,
+            time=t,
+            position=p,
+            channel=name,
+            z=z,
+        )
+    writer.finish()
+    movie = open_movie(tmp_path)
+    assert values(movie.only("Pos1"))[1] == [[1100, 1101], [1110, 1111]]
+    assert "2 positions (Pos0, Pos1), 2 channels (Phase, GFP), 2 slices" in movie.describe()
