@@ -22,9 +22,14 @@ def values(frames):
 
 def tags(t, c=0, z=0, position="Pos0"):
     return {
-        "Frame": t, "ChannelIndex": c, "Slice": z, "PositionName": position,
-        "ElapsedTime-ms": 2000.0 * t + c, "PixelSizeUm": 0.65,
-        "XPositionUm": 100.0 + t, "YPositionUm": -50.0,
+        "Frame": t,
+        "ChannelIndex": c,
+        "Slice": z,
+        "PositionName": position,
+        "ElapsedTime-ms": 2000.0 * t + c,
+        "PixelSizeUm": 0.65,
+        "XPositionUm": 100.0 + t,
+        "YPositionUm": -50.0,
     }
 
 

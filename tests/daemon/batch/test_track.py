@@ -131,7 +131,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_result(movies):
     track(*movies, "--out", "serial.csv", *ALL)
     with ThreadPoolExecutor(1) as command, ExitStack() as stack:
         cluster = stack.enter_context(
-            LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50)
+            LocalCluster(
+                n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50
+            )
         )
         workers = {}
         for name in "12":

@@ -45,7 +45,7 @@ SPELLINGS = {
     "title": "Marks, 3 May\n\n" + CLEAN,
     "headings": CLEAN.replace(HEADER, "Label,FRAME,X (px),Y (px), Width ,Height\n"),
     "pandas": "," + HEADER + "0,Zoë,0.0,20.5,30,10,12\n1,b,3.0,40,15.25,8,8\n",
-    "order and extras": 'y,x,note,frame,height,width,name\n30,20.5,"a, b",0,12,10,Zoë\n15.25,40,,3,,8,b',
+    "extras": 'y,x,note,frame,height,width,name\n30,20.5,"a, b",0,12,10,Zoë\n15.25,40,,3,,8,b',
 }
 
 

@@ -81,7 +81,9 @@ def test_dots_per_inch_are_no_pixel_size(tmp_path):
 def test_ome_images_are_positions_with_named_channels_and_their_own_times(tmp_path):
     stack = noise(2, 3, 2, 32, 48)
     metadata = {
-        "axes": "TCYX", "PhysicalSizeX": 650, "PhysicalSizeXUnit": "nm",
+        "axes": "TCYX",
+        "PhysicalSizeX": 650,
+        "PhysicalSizeXUnit": "nm",
         "Channel": {"Name": ["Phase", "GFP"]},
         "Plane": {"DeltaT": [0, 1, 60, 61, 150, 151]},
     }

@@ -124,12 +124,14 @@ def test_a_broken_movie_does_not_hide_those_beside_it(tmp_path):
 
 def test_an_ome_tiff_spread_over_files_is_one_movie(tmp_path):
     data = "".join(
-        f'<TiffData FirstT="{t}" PlaneCount="1"><UUID FileName="t{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
+        f'<TiffData FirstT="{t}" PlaneCount="1">'
+        f'<UUID FileName="t{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
         for t in range(3)
     )
     for t in range(3):
         xml = (
-            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{t}">'
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{t}">'
             '<Image><Pixels DimensionOrder="XYCZT" Type="uint16" SizeX="32" SizeY="24" '
             f'SizeC="1" SizeZ="1" SizeT="3" TimeIncrement="4">{data}</Pixels></Image></OME>'
         )
