@@ -10,6 +10,7 @@ import zmq
 from cytoloop_client.sockets import DAEMON_KEY, is_loopback, open_socket, read_key_pair
 from cytoloop_client.wire import MAX_FRAME_BYTES
 
+DOMAIN = "cytoloop"
 TICK_MS = 50  # the longest that a thread waits on a socket before it looks around
 QUEUED_FRAMES = 8  # from each sender; ZeroMQ's default of 1,000 could fill the memory
 QUEUED_POSITIONS = 256  # for each subscriber; one that is further behind misses messages
@@ -44,7 +45,7 @@ def admitting(folder: str | None) -> Iterator[KeyPair | None]:
     authenticator = ThreadAuthenticator(log=logging.getLogger(__name__))
     authenticator.start()
     try:
-        authenticator.configure_curve(location=secret.parent)
+        authenticator.configure_curve(DOMAIN, secret.parent)
         yield pair
     finally:
         authenticator.stop()
@@ -56,7 +57,7 @@ def _socket(kind: int, keys: KeyPair | None) -> zmq.Socket:
         socket.curve_publickey, socket.curve_secretkey = keys
         socket.curve_server = True
         # Without these, ZeroMQ admits any key at all once the authenticator has stopped.
-        socket.zap_domain = b"cytoloop"
+        socket.zap_domain = DOMAIN.encode()
         socket.zap_enforce_domain = True
     return socket
 

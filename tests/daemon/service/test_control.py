@@ -31,6 +31,7 @@ def test_imagezmq_requests_are_each_tracked(daemon):
 
 def test_a_late_subscriber_gets_the_whole_state_and_can_catch_up(daemon, client):
     missed = [client.track(image(n), marks=[mark()] * (n == 0)) for n in range(3)]
+    assert client.status().sequence == 3  # and so it has been published too
     with daemon.subscribe() as subscription:
         client.track(image(3))
         first = subscription.receive(30)
