@@ -4,6 +4,7 @@ import ipaddress
 import secrets
 import socket
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -33,7 +34,7 @@ class Access:
         self._names = {"localhost", *(name.lower() for name in known)}
 
     def may_control(self, request: web.Request) -> bool:
-        offered = request.headers.get("Authorization", "").encode(errors="replace")
+        offered = unquote(request.headers.get("Authorization", "")).encode(errors="replace")
         return not self.token or secrets.compare_digest(offered, f"Bearer {self.token}".encode())
 
     def refusal(self, request: web.Request) -> str | None:

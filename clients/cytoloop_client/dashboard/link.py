@@ -13,7 +13,8 @@ Reply = TypeVar("Reply")
 
 STATUS_PERIOD = 1.0  # seconds
 READ_PERIOD = 0.1
-REST = 3  # while catching up, rest for this many times as long as a page took
+PAGES_AT_ONCE = 4  # while a view waits; a longer backlog is read in the background
+REST = 2  # the pause between two pages, over the time that one takes
 
 
 class Link:
@@ -26,7 +27,6 @@ class Link:
         self.status: Status | None = None
         self.trouble: str | None = None
         self.story = Story()
-        self.catching_up = False
         self._client = client
         self._worker = ThreadPoolExecutor(1)  # a client belongs to one thread
         self._reading = asyncio.Lock()
@@ -37,10 +37,8 @@ class Link:
         while True:
             await self.refresh_status()
             due = time.monotonic() + STATUS_PERIOD
-            await self.read_news()
-            while self.catching_up and (started := time.monotonic()) < due:
-                await self._read_page()
-                await asyncio.sleep(min(REST * (time.monotonic() - started), STATUS_PERIOD))
+            while await self._read_page() and time.monotonic() < due:
+                pass
             await asyncio.sleep(due - time.monotonic())
 
     async def ask(self, request: Callable[[Client], Reply]) -> Reply:
@@ -58,7 +56,12 @@ class Link:
         return await asyncio.get_running_loop().run_in_executor(self._worker, attempt)
 
     async def history(self, after: int) -> History:
-        return await self.ask(lambda client: client.history(after))
+        """A page of the record, at a pace that leaves the daemon most of its time."""
+        started = time.monotonic()
+        page = await self.ask(lambda client: client.history(after))
+        if page.more:
+            await asyncio.sleep(min(REST * (time.monotonic() - started), READ_PERIOD))
+        return page
 
     async def refresh_status(self) -> None:
         loop, read = asyncio.get_running_loop(), self.story.after
@@ -72,27 +75,27 @@ class Link:
             self.story = Story()  # a power cut has cost the record its newest frames
 
     async def read_news(self, reach: int = 0) -> None:
-        """Read from the record unless that was just done, and got to the sequence `reach`."""
-        stale = time.monotonic() - self._read_at >= READ_PERIOD
-        if not self.catching_up and (stale or self.story.after < reach):
-            await self._read_page()
+        """Read from the record, unless that was just done and got to the sequence `reach`."""
+        if time.monotonic() - self._read_at >= READ_PERIOD or self.story.after < reach:
+            for _ in range(PAGES_AT_ONCE):
+                if not await self._read_page():
+                    break
 
     def close(self) -> None:
         self._worker.submit(self._client.close)
         self._worker.shutdown()
 
-    async def _read_page(self) -> None:
+    async def _read_page(self) -> bool:
+        """Add the next page to the story, and say whether there is more to read."""
         self._read_at = time.monotonic()
         async with self._reading:
             story = self.story
             try:
                 page = await self.history(story.after)
             except (DaemonAway, RequestError):
-                self.catching_up = False
-                return
-            if page.run == story.run:
-                story.add(page)
-                self.catching_up = page.more
-            else:
+                return False
+            if page.run != story.run:
                 self.story = Story(page.run)
-                self.catching_up = True
+                return True
+            story.add(page)
+            return page.more

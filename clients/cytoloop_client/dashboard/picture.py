@@ -24,11 +24,12 @@ class Picture:
     @cached_property
     def levels(self) -> tuple[float, float]:
         """The values to show as black and white, unless the user chooses."""
-        low, high, peak = np.percentile(self._smooth, (0.2, 99.8, 100))
+        low, middle, high, peak = np.percentile(self._smooth, (0.1, 50, 99.8, 100))
         # Where cells are few, the percentile lies in the noise and only the peak is a cell.
         high = max(high, (low + peak) / 2)
-        margin = 0.1 * (high - low)
-        return float(low - margin), float(high + margin)
+        # Headroom keeps transmitted light a dark grey, on which the overlay stands out.
+        headroom = 0.1 * (high - low) + 0.9 * (middle - low)
+        return float(low - 0.1 * (middle - low)), float(high + headroom)
 
     @cached_property
     def extent(self) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from cytoloop_client.replies import History
 
 TRAIL_MEMORY = 2**27  # bytes, shared by all streams
 MAX_EVENTS = 60
-ROUTINE = ("appeared", "ended")  # too common to list, unless the cell has a name
+ROUTINE = ("appeared", "lost", "found", "ended")  # too common to list, unless the cell has a name
 
 
 class Entry(Struct):

@@ -63,8 +63,8 @@ class Trails:
         self._moments: deque[_Moment] = deque()
 
     @property
-    def frame(self) -> int:
-        return self._moments[-1].frame
+    def sequence(self) -> int:
+        return self._moments[-1].sequence
 
     def add(self, positions: Positions, room: int) -> None:
         """Append a frame, and drop the oldest until the rest fit in `room` bytes."""

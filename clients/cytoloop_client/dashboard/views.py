@@ -89,8 +89,10 @@ class Views:
         if age < max(SHORTEST_PAUSE, shot.picture.pixels.size / PIXEL_RATE):
             return False
         await self._link.read_news()
-        trails = self._link.story.trails.get(shot.positions.stream)
-        return age > LONGEST_PAUSE or not trails or trails.frame != shot.positions.frame
+        story, shown = self._link.story, shot.positions
+        trails = story.trails.get(shown.stream)
+        is_newest = story.run == shown.run and trails and trails.sequence == shown.sequence
+        return age > LONGEST_PAUSE or not is_newest
 
     async def _take(self, stream: str, size: int) -> Shot:
         positions, pixels = await self._link.ask(lambda client: client.preview(stream, size))

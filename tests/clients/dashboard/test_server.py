@@ -64,7 +64,8 @@ def test_a_dashboard_started_late_has_the_trails_and_the_table(daemon, client):
     cells = [scene.play().cells[0] for _ in range(5)]
     with Dashboard(daemon.control) as late:
         trail = wait_until(lambda: late.ask("view", stream="default")["trails"])[0]
-        assert trail[:8:2] == pytest.approx([cell.x for cell in cells[-2::-1]], abs=1)
+        assert len(trail) == 2 * scene.frame
+        assert trail[0] == pytest.approx(cells[-2].x + client.latest().shift[0], abs=0.1)
         client.end_run()
         with late.open("api/tracks.csv") as response:
             rows = list(csv.DictReader(io.TextIOWrapper(response, "utf-8")))

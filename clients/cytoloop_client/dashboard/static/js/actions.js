@@ -19,11 +19,7 @@ async function change(op, body) {
 }
 
 /** A mark names the frame that the user saw, which may no longer be the newest. */
-async function mark({ stream, frame }, place) {
-  const cells = await change("mark", { stream, frame, marks: [place] });
-  if (cells && stream === state.stream) select(cells[0].cell);
-  return cells;
-}
+const mark = ({ stream, frame }, place) => change("mark", { stream, frame, marks: [place] });
 
 function unusedName() {
   const taken = new Set(shownCells().map(({ label }) => label));
@@ -32,7 +28,10 @@ function unusedName() {
   return `Cell ${number}`;
 }
 
-export const follow = (positions, point) => mark(positions, { ...point, label: unusedName() });
+export async function follow(positions, point, label = unusedName()) {
+  const cells = await mark(positions, { ...point, label });
+  if (cells && positions.stream === state.stream) select(cells[0].cell);
+}
 
 export async function rename(label) {
   const { cell, x, y, width, height } = selectedCell();
@@ -49,7 +48,7 @@ export async function correct(positions, point) {
   update({ tool: null });
   if (!cell) return;
   const label = cell.label ?? unusedName();
-  if (cell.label || (await rename(label))) await mark(positions, { ...point, label });
+  if (cell.label || (await rename(label))) await follow(positions, point, label);
 }
 
 export async function drop() {
@@ -66,8 +65,7 @@ export async function drop() {
 export const findAll = (diameter) => change("find_all", { diameter });
 
 export async function newRun() {
-  const { run } = state.run.status;
-  const closing = run ? `${run} ends and stays on disk. ` : "";
+  const closing = state.run.status.run ? "The open run ends and stays on disk. " : "";
   const name = await ask({
     title: "Begin a new run?",
     text: `${closing}The new run starts with no cells.`,
@@ -79,7 +77,7 @@ export async function newRun() {
 
 export async function endRun() {
   const answer = await ask({
-    title: `End ${state.run.status.run}?`,
+    title: "End this run?",
     text: "Every track ends, and the run cannot be carried on. Its record stays on disk.",
     confirm: "End run",
   });

@@ -29,7 +29,7 @@ export const post = (path, body = {}) =>
   request(path, { method: "POST", body: JSON.stringify(body) });
 
 /**
- * Run a task again and again, never twice at once, and not while the page is hidden.
+ * Run a task again and again, never twice at once.
  * Returns a function that cuts the current pause short.
  */
 export function poll(task, period) {
@@ -39,7 +39,7 @@ export function poll(task, period) {
     for (;;) {
       const due = performance.now() + period;
       hurried = false;
-      if (!document.hidden) await task().catch(reportError);
+      await task().catch(reportError);
       if (hurried) continue;
       await new Promise((resolve) => {
         wake = resolve;

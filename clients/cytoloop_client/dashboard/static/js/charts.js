@@ -16,7 +16,7 @@ function curve(points, floor) {
 }
 
 export function drawTrend(chart, values) {
-  const { clientWidth: width, clientHeight: height } = chart;
+  const { width, height } = chart.getBoundingClientRect();
   if (values.length < 2) return chart.replaceChildren();
   const x = linear([0, values.length - 1], [0, width]);
   const y = linear([0, Math.max(...values)], [height, 2]);
@@ -24,7 +24,7 @@ export function drawTrend(chart, values) {
 }
 
 export function drawHistogram(chart, bins, extent, levels) {
-  const { clientWidth: width, clientHeight: height } = chart;
+  const { width, height } = chart.getBoundingClientRect();
   const [left, right] = levels.map(linear(extent, [0, width])).sort((a, b) => a - b);
   const y = linear([0, Math.sqrt(Math.max(...bins))], [height, 4]);
   const steps = bins.map((bin) => `V${y(Math.sqrt(bin))}h${width / bins.length}`);
@@ -36,7 +36,7 @@ export function drawHistogram(chart, bins, extent, levels) {
 
 /** Samples are [frame, confidence, whether the model was updated]. */
 export function drawConfidence(chart, samples) {
-  const { clientWidth: width, clientHeight: height } = chart;
+  const { width, height } = chart.getBoundingClientRect();
   const [left, floor] = [22, height - 25];
   const frames = samples.map(([frame]) => frame);
   const span = [Math.min(...frames), Math.max(...frames)];

@@ -28,7 +28,7 @@ function chooseStream(run) {
 
 async function fetchView() {
   const { stream, detailed, levels } = state;
-  if (stream === null) return;
+  if (stream === null || document.hidden) return;
   const query = { stream, detailed, seen: state.view?.key ?? "", ...levels };
   const view = await get("view", query).catch(() => null);
   if (!view) return;

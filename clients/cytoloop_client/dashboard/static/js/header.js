@@ -9,9 +9,10 @@ import { duration } from "./format.js";
 import { isAway, mayChange, state, watch } from "./store.js";
 
 function show() {
-  const { run, run_started } = state.run?.status ?? {};
+  const { run, run_name, run_started } = state.run?.status ?? {};
   const elapsed = Date.now() / 1000 - run_started;
-  setText($("run"), !run ? "" : elapsed < 1 ? run : `${run} · ${duration(elapsed).join(" ")}`);
+  setText($("run-name"), run_name ?? run ?? "");
+  setText($("run-age"), run && elapsed >= 1 ? `began ${duration(elapsed).join(" ")} ago` : "");
   $("unlock").hidden = state.run?.may_control ?? true;
   $("download").inert = isAway() || !state.run.recorded;
   $("new-run").disabled = !mayChange();

@@ -54,6 +54,7 @@ function showPast() {
   setFigure($("speed"), pace ? speed(pace, state.view?.positions.pixel_size) : NONE);
   setFigure($("age"), life ? age(life) : NONE);
   drawConfidence($("confidence-chart"), samples);
+  if (life && selectedCell()) life.label = selectedCell().label; // the record lags a renaming
   drawLineage($("lineage"), family, state.selected);
   const create = ([src]) => html("li", {}, html("img", { src, alt: "Patch" }), html("span"));
   syncList($("patches"), patches, ([src]) => src, create, (item, [, confidence]) =>

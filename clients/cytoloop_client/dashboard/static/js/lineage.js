@@ -47,7 +47,8 @@ export function drawLineage(chart, family, selected) {
   const lives = new Map(family.map((life) => [life.cell, life]));
   const { y, height } = family.length ? layOut(lives, family[0]) : { height: ROW };
   const frames = family.flatMap((life) => [life.first_frame, life.last_frame]);
-  const x = linear([Math.min(...frames), Math.max(...frames)], [2, chart.clientWidth - NAME_ROOM]);
+  const { width } = chart.getBoundingClientRect();
+  const x = linear([Math.min(...frames), Math.max(...frames)], [2, width - NAME_ROOM]);
   const ancestry = new Set();
   for (let life = lives.get(selected); life; life = lives.get(life.parent)) ancestry.add(life);
   chart.style.height = `${height}px`;

@@ -55,7 +55,7 @@ function stroke(context, path, colour, width) {
 
 /** A dark edge keeps a line visible on a bright image. */
 function strokeEdged(context, path, colour, width) {
-  stroke(context, path, `${SHADE}70`, width + 2);
+  stroke(context, path, `${SHADE}80`, width + 2);
   stroke(context, path, colour, width);
 }
 
@@ -71,20 +71,26 @@ function drawBoxes(context, boxes, { colour, dash }, crowded) {
   context.setLineDash([]);
 }
 
+/** Join the midpoints of a trail's steps with curves, which hides the jitter of a slow cell. */
+function traceTrail(paths, { origin, scale }, { cell, trail }) {
+  let [x, y] = [origin.x + cell.x * scale, origin.y + cell.y * scale];
+  let [penX, penY, path] = [x, y, null];
+  for (let index = 0; index < trail.length; index += 2) {
+    if (trail[index] === null) continue;
+    const part = paths[Math.floor((paths.length * index) / trail.length)];
+    if (part !== path) part.moveTo(penX, penY);
+    const [nextX, nextY] = [origin.x + trail[index] * scale, origin.y + trail[index + 1] * scale];
+    [penX, penY, path] = [(x + nextX) / 2, (y + nextY) / 2, part];
+    path.quadraticCurveTo(x, y, penX, penY);
+    [x, y] = [nextX, nextY];
+  }
+  path?.lineTo(x, y);
+}
+
 function drawTrails(context, camera, boxes, colour, width) {
   const { origin, scale, frame } = camera;
   const paths = FADES.map(() => new Path2D());
-  for (const { cell, trail } of boxes) {
-    let [x, y] = [cell.x, cell.y];
-    let path = null;
-    for (let index = 0; index < trail.length; index += 2) {
-      if (trail[index] === null) continue;
-      const part = paths[Math.floor((FADES.length * index) / trail.length)];
-      if (part !== path) part.moveTo(origin.x + x * scale, origin.y + y * scale);
-      [path, x, y] = [part, trail[index], trail[index + 1]];
-      path.lineTo(origin.x + x * scale, origin.y + y * scale);
-    }
-  }
+  for (const box of boxes) traceTrail(paths, { origin, scale }, box);
   context.save();
   context.beginPath();
   context.rect(origin.x, origin.y, frame.width * scale, frame.height * scale);
@@ -92,7 +98,7 @@ function drawTrails(context, camera, boxes, colour, width) {
   context.lineJoin = "round";
   paths.forEach((path, index) => {
     context.globalAlpha = FADES[index];
-    stroke(context, path, colour, width);
+    (width > 1 ? strokeEdged : stroke)(context, path, colour, width);
   });
   context.restore();
 }

@@ -45,7 +45,7 @@ function trouble({ labels, age, flaw }) {
 function refreshThumbnail(tile, { stream, frame }) {
   const last = thumbnails.get(tile);
   const { top, bottom, left } = tile.getBoundingClientRect();
-  if (isAway() || bottom < 0 || top > innerHeight || left > innerWidth) return;
+  if (isAway() || document.hidden || bottom < 0 || top > innerHeight || left > innerWidth) return;
   if (last && (last.frame === frame || performance.now() - last.at < THUMBNAIL_PERIOD)) return;
   thumbnails.set(tile, { frame, at: performance.now() });
   const image = html("img", { alt: "" });

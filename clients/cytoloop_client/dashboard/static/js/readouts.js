@@ -21,10 +21,11 @@ function showGauges() {
     for (const id of ["rate", "latency", "frames", "skipped"]) setFigure($(id), NONE);
     return;
   }
-  const { frames, skipped, rejected, frame_rate, latency, interval } = state.run.status;
+  const { frames, skipped, rejected, frame_rate, latency, interval, stalled } = state.run.status;
   const timeLapse = interval > 2;
   setText($("rate-title"), timeLapse ? "Frame interval" : "Frame rate");
-  setFigure($("rate"), timeLapse ? duration(interval) : frames ? [rounded(frame_rate), "/s"] : NONE);
+  const rate = timeLapse ? duration(interval) : [rounded(frame_rate), "/s"];
+  setFigure($("rate"), interval && !stalled ? rate : NONE);
   setFigure($("latency"), frames ? duration(latency) : NONE);
   setFigure($("frames"), [count(frames)]);
   setFigure($("skipped"), [count(skipped), rejected ? `+ ${count(rejected)} rejected` : ""]);
