@@ -12,6 +12,8 @@ from cytoloop_models.simulator.view import Floats
 class Anatomy(NamedTuple):
     matter: Floats  # about 1 in the middle of a typical cell
     seams: Floats  # 1 along contacts between cells
+    specks: Floats  # 1 on grains in the cytoplasm
+    balls: Floats  # 1 in the middle of a rounded cell
 
 
 def step(values: Floats) -> Floats:
@@ -32,13 +34,20 @@ def build_anatomy(land: Territories) -> Anatomy:
         matter = 0.25 * matter + cortex * (1 + 0.2 * coarse)
     else:
         matter *= 1 - look.cleft * seams * whole
+    balls = land.paint(land.roundings**2) * step(4 * depth - 0.5)
     if land.roundings.any() or land.decays.any():
         ball = _rounded_body(land, fine, coarse) * (1 - 0.6 * seams)
         matter += (ball - matter) * land.paint(np.maximum(land.roundings**1.5, land.decays))
 
-    brightnesses = np.array([cell.brightness for cell in land.cells], np.float32)
-    gains = np.exp(look.unevenness * (brightnesses.clip(-2, 2) + 0.1 * land.moods[:, 27]))
-    return Anatomy(np.maximum(matter, 0) * inside * land.paint(gains), seams * whole)
+    matter = np.maximum(matter, 0) * inside * land.paint(land.gains)
+    return Anatomy(matter, seams * whole, _specks(land, fine, coarse) * inside, balls)
+
+
+def _specks(land: Territories, fine: Floats, coarse: Floats) -> Floats:
+    """They gather in a ring round the nucleus, and some cells have many more than others."""
+    ring = np.exp(-np.minimum((land.from_nucleus - 1.15) ** 2 / 0.5, 20))
+    plenty = land.paint(0.3 * land.genes[:, 49]) + 1.3 * land.recipe.look.perinuclear * (ring - 0.7)
+    return step(1.5 * (plenty - fine + 0.4 * coarse - 1))
 
 
 def _textures(land: Territories) -> tuple[Floats, Floats, Floats]:
@@ -62,13 +71,14 @@ def _resting_body(land: Territories, fine: Floats, coarse: Floats, spots: Floats
     rise = step(depth / look.edge_width)
     edge = np.sqrt(rise * (2 - rise))
     near_nucleus = 1 / (1 + (0.4 * distance * distance) ** 2)
-    mound = step(1.6 * depth) * (0.35 + 0.65 * near_nucleus)
+    skirt = 0.12 if land.recipe.target == "nucleus" else 0.35
+    mound = step(1.6 * depth) * (skirt + (1 - skirt) * near_nucleus)
     body = look.plateau * edge + (1 - look.plateau) * mound
 
     def varied(strength: float, gene: int) -> Floats:
         return land.paint(strength * np.exp(0.35 * land.genes[:, gene]))
 
-    nucleus = step((1.12 + 0.04 * coarse - distance) * 4)
+    nucleus = step((1 + 0.04 * coarse - distance) * 3 + 0.5)
     cytoplasm = 1 if land.recipe.only_nuclei else 1 - 0.7 * look.perinuclear * nucleus
     crowding = cytoplasm * (1 - look.perinuclear * (1 - near_nucleus))
     grains = varied(look.granules, 53) * fine
@@ -84,7 +94,7 @@ def _rounded_body(land: Territories, fine: Floats, coarse: Floats) -> Floats:
     look, depth = land.recipe.look, land.depth
     dome = np.sqrt(depth * (2 - depth))
     if land.recipe.only_nuclei:
-        ball = step(1.4 * dome) * (1 + 0.16 * fine + 0.14 * coarse)
+        ball = step(1.15 * dome) * (1 + 0.2 * fine + 0.14 * coarse)
     else:
         plate = step(1.5 - np.abs(land.axes[0]) / land.paint(0.18 * land.lengths))
         plates = [0.2 * (0.4 < (cell.mitosis or 0) < 0.8) for cell in land.cells]

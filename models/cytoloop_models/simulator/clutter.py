@@ -1,5 +1,7 @@
 """What shows in a view but is no cell: debris on the dish, and the threads that cells trail."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,8 @@ from cytoloop_models.simulator.view import Floats, View
 
 SUBPIXEL_BITS = 4
 FULL = 60  # the grey level that stands for a typical cell's matter while drawing
+
+Stroke = tuple[Floats, float, float]  # its points, its width in diameters, and its matter
 
 
 class Clutter:
@@ -36,23 +40,40 @@ class Clutter:
         canvas = np.zeros(view.shape, np.uint8)
         for path, pen, strength in strokes:
             points = np.round(path * 2**SUBPIXEL_BITS).astype(np.int32)
-            thickness = max(1, round(pen * self._diameter))
+            thickness = max(1, round(pen * self._diameter) - 1)  # smoothing adds a pixel
             level = [float(strength * FULL)]
             cv2.polylines(canvas, [points], False, level, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
-        return blur(canvas.astype(np.float32) / FULL, 0.025 * self._diameter)
+        return blur(canvas.astype(np.float32) / FULL, 0.035 * self._diameter)
 
 
-def _tails(land: Territories) -> list[tuple[Floats, float, float]]:
-    """Thin processes that run on from a cell's tip, and are no part of its mask."""
-    tails = []
-    share = np.linspace(0, 1, 8, dtype=np.float32)
-    for index in np.flatnonzero(land.genes[:, 56] * 7 % 1 < land.recipe.look.tails):
-        genes, moods, length = land.genes[index], land.moods[index], land.lengths[index]
-        reach = length * np.exp(0.6 * genes[57] + 0.2 * moods[28])
-        along = (0.8 * length + reach * share) * np.sign(genes[58])
-        across = land.bends[index] * length * np.abs(along) + 0.2 * moods[29] * reach * share**2
-        cos, sin = np.cos(land.angles[index]), np.sin(land.angles[index])
-        x, y = along * cos - across * sin, along * sin + across * cos
-        path = np.stack([x + land.xs[index], y + land.ys[index]], 1)
-        tails.append((path, 0.06, 0.2 * np.exp(0.5 * genes[59])))
-    return tails
+def _tails(land: Territories) -> list[Stroke]:
+    """Processes that run on from a cell's tips, and are no part of its mask.
+
+    Each narrows as it goes, and may end in a fork or a small foot.
+    """
+    look, strokes = land.recipe.look, []
+    draws = land.genes[:, 56:59] * 7 % 1
+    for index, tail in np.argwhere(draws < look.tails * (1 - land.roundings[:, None] / 2)):
+        genes, moods = np.roll(land.genes[index], 5 * tail), np.roll(land.moods[index], 3 * tail)
+        side, length = (-1) ** tail, land.lengths[index]
+        bend = land.bends[index] * length * side
+        root = 0.7 * length * (side + 0.7j * bend * side) if tail < 2 else 0
+        heading = (bend + 0.15 * genes[60], math.pi + bend, 2 * genes[60])[tail]
+        headings = heading + 0.1 * (moods[28] + 0.6 * moods[:6]).cumsum()
+        reach = min(1.2 * length * math.exp(0.5 * genes[61] + 0.2 * moods[29]), 3 * length)
+        path = np.append(root, root + (np.exp(1j * headings) * reach / 6).cumsum())
+        fork = np.array(
+            [path[3], path[3] + (path[5] - path[3]) * np.exp(0.6j * np.sign(genes[62]))]
+        )
+        pen = 0.13 * math.exp(0.35 * genes[63])
+        parts = [(path[:2], 1.8, 1.2), (path[1:4], 1.2, 1), (path[3:], 0.7, 0.7)]
+        parts += [(fork, 0.7, 0.7)] * int(genes[55] > 0.4) + [(path[5:], 1.8, 0.8)] * int(
+            genes[54] > 0.6
+        )
+        strength = look.tail_strength * land.gains[index] * math.exp(0.3 * genes[59])
+        for part, breadth, share in parts[::-1]:
+            points = part * np.exp(1j * land.angles[index]) + land.xs[index] + 1j * land.ys[index]
+            strokes.append(
+                (np.stack([points.real, points.imag], 1), pen * breadth, strength * share)
+            )
+    return strokes

@@ -41,7 +41,15 @@ def nuclei(rng: Generator, look: Look) -> Kind:
 
 def spread_cells(rng: Generator, look: Look) -> Kind:
     """Fibroblasts and their like: long, branched, and thin at the edges."""
-    return log_uniform(rng, 0.05, 0.6), {
+    look = replace(
+        look,
+        plateau=rng.uniform(0.05, 0.6),
+        mottle=look.mottle * 1.3,
+        nucleus=0.15 + look.nucleus * 0.7,
+        tails=sometimes(rng, 0.8, 0.2, 0.8),
+        tail_strength=rng.uniform(0.25, 0.9),
+    )
+    return log_uniform(rng, 0.04, 0.45), {
         "elongation": log_uniform(rng, 1.3, 6),
         "size_spread": rng.uniform(0.12, 0.42),
         "roughness": rng.uniform(0.06, 0.22),
@@ -49,7 +57,7 @@ def spread_cells(rng: Generator, look: Look) -> Kind:
         "bend": rng.uniform(0, 0.35),
         "arms": sometimes(rng, 0.8, 0.3, 1.8),
         "spacing": rng.uniform(0.9, 1.4),
-        "look": replace(look, plateau=rng.uniform(0.1, 0.7), mottle=look.mottle * 1.3),
+        "look": look,
     }
 
 
@@ -67,6 +75,11 @@ def spindles(rng: Generator, look: Look) -> Kind:
         nucleoli=look.nucleoli / 4,
         granules=look.granules / 2,
         vesicles=0,
+        specks=0,
+        cleft=rng.uniform(0.1, 0.7),
+        tails=rng.uniform(0, 0.5),
+        tail_strength=rng.uniform(0.3, 0.7),
+        shine=look.shine / 4,
         seam=0,
         cortex=0,
         rim=look.rim / 4,
@@ -74,11 +87,12 @@ def spindles(rng: Generator, look: Look) -> Kind:
         ball=rng.uniform(1.1, 1.8),
     )
     return log_uniform(rng, 0.06, 0.7), {
-        "elongation": rng.uniform(1.5, 4.5),
-        "roughness": rng.uniform(0.03, 0.12),
+        "elongation": rng.uniform(1.8, 4.5),
+        "size_spread": rng.uniform(0.1, 0.25),
+        "roughness": rng.uniform(0.05, 0.15),
         "taper": rng.uniform(0.2, 1),
         "bend": rng.uniform(0, 0.25),
-        "arms": sometimes(rng, 0.4, 0, 0.7),
+        "arms": sometimes(rng, 0.6, 0, 0.9),
         "spacing": rng.uniform(0.8, 1.15),
         "clumping": rng.uniform(0.5, 0.95),
         "look": look,
@@ -92,15 +106,19 @@ def sheet(rng: Generator, look: Look) -> Kind:
         plateau=rng.uniform(0.5, 1),
         unevenness=look.unevenness * 0.7,
         cleft=rng.uniform(0.15, 0.8),
-        granules=log_uniform(rng, 0.04, 0.25),
-        nucleus=look.nucleus * 0.6,
+        granules=log_uniform(rng, 0.03, 0.18),
+        nucleus=look.nucleus * 0.5,
+        seam=sometimes(rng, 0.6, -0.3, 0.7),
+        grain=log_uniform(rng, 0.03, 0.08),
+        blur=log_uniform(rng, 0.01, 0.04),
         tails=0,
     )
     return rng.uniform(0.3, 1.05), {
-        "elongation": rng.uniform(1.2, 2.3),
-        "roughness": rng.uniform(0.03, 0.12),
+        "elongation": rng.uniform(1.15, 2),
+        "size_spread": rng.uniform(0.1, 0.26),
+        "roughness": rng.uniform(0.04, 0.14),
         "taper": rng.uniform(-0.3, 0.5),
-        "spacing": rng.uniform(0.68, 0.92),
+        "spacing": rng.uniform(0.72, 1),
         "clumping": rng.uniform(0.8, 1),
         "look": look,
     }
@@ -110,23 +128,33 @@ def flat_cells(rng: Generator, look: Look) -> Kind:
     """Cells so thin that a user marks the nucleus, in cytoplasm several times as wide."""
     look = replace(
         look,
-        plateau=rng.uniform(0.05, 0.5),
+        plateau=log_uniform(rng, 0.02, 0.35),
         edge_width=log_uniform(rng, 0.04, 0.3),
-        seam=look.seam / 2,
+        granules=log_uniform(rng, 0.02, 0.12),
+        grain=log_uniform(rng, 0.035, 0.08),
+        vesicles=look.vesicles / 3,
+        specks=sometimes(rng, 0.85, -0.7, 0.15),
+        blur=log_uniform(rng, 0.01, 0.035),
+        backdrop=look.backdrop / 2,
+        absorption=look.absorption - 0.1,
+        envelope=look.envelope / 3,
+        patchiness=rng.uniform(0.3, 0.9),
+        defocus=look.defocus * 0.7,
+        seam=look.seam / 3,
         seam_width=look.seam_width / 2,
         cortex=look.cortex / 3,
-        perinuclear=rng.uniform(0.6, 1),
-        nucleus=rng.uniform(-0.35, 0.45),
-        nucleoli=rng.uniform(0.1, 0.7),
-        mottle=look.mottle / 2,
-        ball=look.ball * 1.3,
+        perinuclear=rng.uniform(0.75, 1),
+        nucleus=rng.normal(0, 0.13),
+        nucleoli=log_uniform(rng, 0.06, 0.45),
+        mottle=look.mottle / 3,
         tails=look.tails / 3,
     )
-    return rng.uniform(0.25, 1.1), {
+    return rng.uniform(0.25, 1), {
         "target": "nucleus",
-        "nucleus": rng.uniform(0.36, 0.65),
-        "elongation": rng.uniform(1.2, 2.6),
-        "size_spread": rng.uniform(0.06, 0.2),
+        "noise": log_uniform(rng, 0.003, 0.025),
+        "nucleus": rng.uniform(0.35, 0.62),
+        "elongation": rng.uniform(1.3, 3),
+        "size_spread": rng.uniform(0.1, 0.22),
         "roughness": rng.uniform(0.05, 0.18),
         "taper": rng.uniform(0, 0.7),
         "arms": sometimes(rng, 0.4, 0, 1),
@@ -163,10 +191,10 @@ def rods(rng: Generator, look: Look) -> Kind:
 
 FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     nuclei: {"fluorescence": 8},
-    spread_cells: {"fluorescence": 7, "phase": 5, "dic": 2, "brightfield": 2},
+    spread_cells: {"fluorescence": 7, "phase": 7, "dic": 2, "brightfield": 2},
     spindles: {"fluorescence": 1, "phase": 6, "brightfield": 0.5},
     sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
-    flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 8, "brightfield": 3},
+    flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
     rods: {"fluorescence": 0.5, "phase": 1, "dic": 0.4, "brightfield": 0.6},
 }
@@ -184,5 +212,5 @@ def random_kind(rng: Generator, modality: str) -> Kind:
         "nucleus": rng.uniform(0.4, 0.7),
         "size_spread": rng.uniform(0.06, 0.24),
         "clumping": sometimes(rng, 0.7, 0, 0.9),
-        "noise": log_uniform(rng, 0.008, 0.25 if fluorescent else 0.12),
+        "noise": log_uniform(rng, 0.005, 0.22 if fluorescent else 0.07),
     } | fields

@@ -35,9 +35,11 @@ class Look:
     granules: float = 0.08
     perinuclear: float = 0.5  # 1: granules gather round the nucleus
     vesicles: float = 0.0
+    specks: float = 0.0  # grains that scatter light away, or gather it
     mottle: float = 0.1  # the coarse texture
     ball: float = 2.0  # thickness, or brightness, in mitosis
-    tails: float = 0.0  # share of cells that trail a thin process
+    tails: float = 0.0  # the chance of each of a cell's three thin processes
+    tail_strength: float = 0.3
 
     # The optics
     blur: float = 0.03
@@ -45,6 +47,7 @@ class Look:
     halo: float = 0.8
     halo_width: float = 0.2
     glow: float = 0.3  # in phase contrast, how soon thick parts turn from dark to bright
+    shine: float = 0.5  # light that a cell gathers once it has rounded up
     rim: float = 0.0  # light scattered by steep edges, bright or dark
     shear_angle: float = 0.8
     shear: float = 0.0  # relief outside DIC, as from oblique light
@@ -56,6 +59,7 @@ class Look:
     # The dish and the camera
     backdrop: float = 0.01  # texture fixed to the dish
     backdrop_size: float = 0.5
+    dust: float = 0.0  # rings cast by specks far from focus
     shading: float = 0.0  # uneven light, fixed to the camera
     hot_pixels: float = 0.0  # share of all pixels
 
@@ -78,23 +82,27 @@ class Look:
             granules=log_uniform(rng, 0.02, 0.25),
             perinuclear=uniform(0, 1),
             vesicles=sometimes(rng, 0.5, -0.5, 0.8),
+            specks=sometimes(rng, 0.6, -1, 0.4),
             mottle=log_uniform(rng, 0.03, 0.22),
             ball=uniform(1.1, 2.5) if fluorescent else uniform(1.6, 4),
-            tails=sometimes(rng, 0.5, 0, 0.8),
-            blur=log_uniform(rng, 0.012, 0.07),
+            tails=sometimes(rng, 0.5, 0, 0.6),
+            tail_strength=log_uniform(rng, 0.12, 0.7),
+            blur=log_uniform(rng, 0.01, 0.055),
             haze=sometimes(rng, 0.7, 0, 0.35),
             halo=uniform(0.5, 1),
             halo_width=log_uniform(rng, 0.08, 0.4),
             glow=uniform(0.05, 0.55),
-            rim=sometimes(rng, 0.6, -0.7, 0.7),
+            shine=sometimes(rng, 0.8, 0.3, 2),
+            rim=sometimes(rng, 0.7, -0.9, 0.6),
             shear_angle=uniform(0, math.tau),
             shear=sometimes(rng, 0.25, 0, 0.5),
             defocus=sometimes(rng, 0.5, -0.8, 0.8),
             fringe_width=log_uniform(rng, 0.03, 0.09),
             absorption=sometimes(rng, 0.7, -0.3, 0.4),
             softness=log_uniform(rng, 1, 6),
-            backdrop=log_uniform(rng, 0.002, 0.05),
+            backdrop=log_uniform(rng, 0.002, 0.04),
             backdrop_size=log_uniform(rng, 0.08, 1.5),
+            dust=sometimes(rng, 0.3, -0.3, 0.2),
             shading=sometimes(rng, 0.6, 0, 0.5),
             hot_pixels=sometimes(rng, 0.15, 0, 0.001),
         )

@@ -29,6 +29,8 @@ def photograph(
     faults = np.random.default_rng(seed)
     light = blur(light, look.blur * recipe.diameter)
     light += look.backdrop * _dish(recipe, view, faults)
+    if look.dust and not fluorescent:
+        light += look.dust * _dust(recipe, view, faults)
     noise = recipe.noise * rng.standard_normal(view.shape, np.float32)
     light += noise * np.sqrt(0.5 + 0.5 * np.abs(light)) if fluorescent else noise
     if look.shading:
@@ -54,6 +56,7 @@ def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
 
     light = look.defocus * fringes + look.seam * anatomy.seams
     if recipe.modality == "phase":
+        thickness = thickness * (1 - 0.7 * anatomy.balls * (look.glow < 1))
         retardation = np.minimum(thickness, 3)
         shade = (look.glow * retardation - 1) * retardation / max(1, look.glow - 0.7)
         light = 0.4 * light + look.shear * relief / 2
@@ -61,12 +64,23 @@ def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
         light += abs(look.rim) * blur(steepness, 0.06 * diameter) * (1.2 - thickness.clip(0, 1))
     else:
         light += 0.3 * look.rim * steepness * steepness / (1 + 0.3 * steepness)
-        light -= look.absorption * thickness
         if recipe.modality == "dic":
-            light += relief
+            light += relief - 0.4 * look.absorption * thickness
         else:
+            light -= look.absorption * thickness
             light += math.copysign(0.7, look.defocus) * fringes + look.shear * relief
+    light += look.specks * anatomy.specks + look.shine * anatomy.balls * (
+        1 + (recipe.modality == "phase")
+    )
     return np.asarray(look.softness * np.tanh(light / look.softness), np.float32)
+
+
+def _dust(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:
+    rings = np.zeros(view.shape, np.float32)
+    for centre in (faults.random((4, 2)) * view.shape[::-1]).astype(int).tolist():
+        radius = recipe.diameter * faults.uniform(0.15, 1)
+        cv2.circle(rings, centre, round(radius), [faults.random()], math.ceil(radius / 2))
+    return blur(rings, 0.1 * recipe.diameter)
 
 
 def _dish(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:

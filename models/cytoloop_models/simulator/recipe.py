@@ -86,4 +86,6 @@ class Recipe:
             "cells": max(1, round(coverage * area / footprint)),
             "debris": round(sometimes(rng, 0.7, 0, 1) ** 2 * 0.7 * area / recipe.diameter**2),
         }
+        # A full dish leaves no room to clump in.
+        counts["clumping"] = recipe.clumping * min(1, 2.2 * max(1 - coverage, 0))
         return replace(recipe, **(counts | fixed))

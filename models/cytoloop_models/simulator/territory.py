@@ -47,6 +47,8 @@ class Territories:
         # Standard normal like the genes, but changing smoothly as a cell ages.
         self.moods = self.genes[:, ::2] * np.cos(turn) + self.genes[:, 1::2] * np.sin(turn)
         self.bends = recipe.bend * self.moods[:, 16] * (1 - self.roundings) / self.lengths
+        brightnesses = np.array([cell.brightness for cell in cells], np.float32).clip(-2, 2)
+        self.gains = np.exp(recipe.look.unevenness * (brightnesses + 0.1 * self.moods[:, 27]))
         self.firmnesses = 1 + 4 * self.roundings
         self._claim_pixels(self._outlines())
 
@@ -92,7 +94,9 @@ class Territories:
         """Each cell's radius in every direction, before it is stretched and bent."""
         recipe, resting = self.recipe, 1 - self.roundings[:, None]
         roughness = recipe.roughness * (0.2 + 0.8 * resting) * FALLOFF
-        blebs = 0.06 * self.decays[:, None] * self.genes[:, :16]
+        # Dying cells bleb, and the arms of condensed chromosomes stick out.
+        ragged = [0.05 * (recipe.only_nuclei and cell.mitosis is not None) for cell in self.cells]
+        blebs = (0.06 * self.decays + 0.8 * self.roundings * ragged)[:, None] * self.genes[:, :16]
         radii = np.exp((roughness * self.moods[:, :16] + blebs) @ WAVES)
         power = 2 - resting * recipe.taper * (0.75 if recipe.taper > 0 else 1.5)
         cos, sin = np.abs(np.cos(DIRECTIONS)), np.abs(np.sin(DIRECTIONS))

@@ -10,7 +10,7 @@ from cytoloop_models.normalise import WORKING_DIAMETER, normalise
 from cytoloop_models.simulator.look import log_uniform, sometimes
 from cytoloop_models.training.scenes import Pair, Scene
 
-_ZOOM_SPREAD = 0.17  # of the log zoom: users misjudge the diameter
+_ZOOM_SPREAD = 0.15  # of the log zoom: users misjudge the diameter
 _OVERHANG = 0.15  # share of a crop that may lie beyond the image, as live windows do
 
 
@@ -25,9 +25,10 @@ class _Camera(NamedTuple):
 
     gamma: float  # its log
     blur: float
-    noise: float
+    sharpening: float
+    noise: float  # as a share of the image's spread
     ceiling: float  # share of the range that is saturated
-    levels: float  # grey levels over the range
+    levels: float  # grey levels to the image's spread
     jpeg_quality: float
     inverted: bool
 
@@ -35,11 +36,12 @@ class _Camera(NamedTuple):
     def random(cls, rng: np.random.Generator, inversion: float) -> "_Camera":
         return cls(
             gamma=sometimes(rng, 0.4, -0.5, 0.5),
-            blur=sometimes(rng, 0.2, 0.4, 1.1),
-            noise=log_uniform(rng, 0.003, 0.06) * (rng.random() < 0.4),
-            ceiling=sometimes(rng, 0.1, 0, 0.5),
-            levels=sometimes(rng, 0.1, 12, 100),
-            jpeg_quality=sometimes(rng, 0.08, 15, 80),
+            blur=sometimes(rng, 0.1, 0.4, 1.1),
+            sharpening=sometimes(rng, 0.4, 0.3, 1.5),
+            noise=log_uniform(rng, 0.03, 0.4) * (rng.random() < 0.3),
+            ceiling=sometimes(rng, 0.08, 0, 0.35),
+            levels=sometimes(rng, 0.08, 2, 12),
+            jpeg_quality=sometimes(rng, 0.06, 30, 90),
             inverted=rng.random() < inversion,
         )
 
@@ -49,12 +51,15 @@ class _Camera(NamedTuple):
             image = (image + np.float32(0.05)) ** math.exp(self.gamma)
         if self.blur:
             image = cv2.GaussianBlur(image, (0, 0), self.blur)
+        if self.sharpening:
+            image += self.sharpening * (image - cv2.GaussianBlur(image, (3, 3), 0))
+        spread = cv2.meanStdDev(image)[1].item() + 1e-6
         if self.noise:
-            image += self.noise * rng.standard_normal(image.shape, np.float32)
+            image += self.noise * spread * rng.standard_normal(image.shape, np.float32)
         if self.ceiling:
             image = np.minimum(image, 1 - self.ceiling)
         if self.levels:
-            image = np.rint(image * self.levels) / self.levels
+            image = np.rint(image * (self.levels / spread)) * (spread / self.levels)
         if self.jpeg_quality:
             grey = cv2.convertScaleAbs(image, alpha=150, beta=40)
             _, stored = cv2.imencode(
@@ -82,11 +87,14 @@ def crop_pair(pair: Pair, side: int, inversion: float, rng: np.random.Generator)
         strained = axes @ (np.eye(2) + rng.normal(0, 0.07 if is_still else 0.035, (2, 2)))
         corner = centre + rng.normal(0, 3, 2) - strained.sum(1) * side / 2
         image, labels = _warp(scene, np.column_stack([strained, corner]), side)
-        crops.append(Crop(normalise(camera.record(image, rng)), labels, scene))
+        # Live, too, the trunk's input is blank beyond the frame.
+        image = normalise(camera.record(image, rng)) * (labels >= 0)
+        crops.append(Crop(image, np.maximum(labels, 0), scene))
     return crops
 
 
 def _warp(scene: Scene, to_scene: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Beyond the scene, the image repeats its edges and the labels are -1."""
     image = cv2.warpAffine(
         scene.image,
         to_scene,
@@ -95,5 +103,5 @@ def _warp(scene: Scene, to_scene: np.ndarray, side: int) -> tuple[np.ndarray, np
         borderMode=cv2.BORDER_REPLICATE,
     )
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    labels = cv2.warpAffine(scene.labels, to_scene, (side, side), flags=flags)
+    labels = cv2.warpAffine(scene.labels, to_scene, (side, side), flags=flags, borderValue=[-1])
     return image.astype(np.float32, copy=False), labels

@@ -1,7 +1,6 @@
 """The training loop."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,8 +8,9 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from cytoloop_models.network import Trunk
 from cytoloop_models.training.augment import Crop, crop_pair
+from cytoloop_models.training.courses import Ingredient
 from cytoloop_models.training.losses import losses
-from cytoloop_models.training.scenes import Source
+from cytoloop_models.training.muon import Muon
 from cytoloop_models.training.targets import make_targets
 
 _CROP_SIDES = (48, 64, 64, 64, 96, 96)  # live, the trunk sees small windows and whole frames
@@ -18,12 +18,6 @@ _BATCH_PIXELS = 32 * 64 * 64
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # of the steps, at the end
 _AVERAGE_EVERY = 10  # steps
-
-
-class Ingredient(NamedTuple):
-    source: Source
-    share: float
-    inversion: float = 0.0  # the chance that a crop is shown in negative
 
 
 class Training:
@@ -35,10 +29,10 @@ class Training:
         self.trunk = trunk.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._average = AveragedModel(trunk, None, None, get_ema_multi_avg_fn(0.98), True)
         self._diet, self._device, self._rng = diet, device, np.random.default_rng(seed)
-        kernels = [value for value in trunk.parameters() if value.ndim > 1]
-        others = [value for value in trunk.parameters() if value.ndim == 1]
-        groups = [{"params": kernels, "weight_decay": 0.03}, {"params": others, "weight_decay": 0}]
-        self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self._muon = Muon(list(trunk.convolutions.parameters()))
+        others = [*trunk.norms.parameters(), *trunk.output.parameters()]
+        self._adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.003, fused=True)
+        self._precision = torch.autocast(device.type, torch.bfloat16, _has_bfloat16(device))
 
     @property
     def average(self) -> Trunk:
@@ -49,9 +43,7 @@ class Training:
         """Take the steps, and yield the terms of the loss after each."""
         for step in range(steps):
             ramp = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE)
-            for group in self._optimiser.param_groups:
-                group["lr"] = learning_rate * ramp
-            terms = self._learn(self._batch())
+            terms = self._learn(self._batch(), learning_rate * ramp)
             if (steps - 1 - step) % _AVERAGE_EVERY == 0:
                 self._average.update_parameters(self.trunk)
             yield terms
@@ -67,15 +59,17 @@ class Training:
             crops += crop_pair(source(self._rng), side, inversion, self._rng)
         return crops
 
-    def _learn(self, crops: list[Crop]) -> dict[str, float]:
+    def _learn(self, crops: list[Crop], learning_rate: float) -> dict[str, float]:
         images = torch.from_numpy(np.stack([crop.image for crop in crops])[:, None])
-        with torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device)):
+        with self._precision:
             outputs = self.trunk(images.to(self._device))
         terms = losses(outputs, make_targets(crops), self._rng)
-        self._optimiser.zero_grad()
+        self.trunk.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(self.trunk.parameters(), 10, foreach=True)
-        self._optimiser.step()
+        self._adam.param_groups[0]["lr"] = learning_rate
+        self._adam.step()
+        with self._precision:
+            self._muon.step(learning_rate)
         return {name: term.item() for name, term in terms.items()}
 
 

@@ -20,12 +20,13 @@ _PATCHES_A_MOSAIC = 30
 _SIDE = 8  # of a mosaic, in nuclei
 
 
-def mosaics(patches: Sequence[tuple[np.ndarray, int]], rng: np.random.Generator) -> list[Scene]:
+def mosaics(patches: Sequence[tuple[np.ndarray, int]], seed: int) -> list[Scene]:
     """Scatter the middle nucleus of each (patch, class) over dark fields."""
     nuclei = [(*_cut_out(patch), kind) for patch, kind in patches]
     resting = [mask for _, mask, kind in nuclei if kind == layout.GENERAL]
     if not resting or not (diameter := typical_diameter(resting)):
         raise ValueError("the mitosis patches need an interphase folder, to give the scale")
+    rng = np.random.default_rng(seed)
     return [_mosaic(nuclei, diameter, rng) for _ in range(_MOSAICS)]
 
 

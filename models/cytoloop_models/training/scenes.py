@@ -30,6 +30,10 @@ class Scene:
     diameter: float
     outlined: bool = True  # False if the labels are only discs around clicked centres
 
+    @property
+    def cells(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.labels.ravel())[1:]))
+
     @classmethod
     def from_mask(cls, image: np.ndarray, mask: np.ndarray, diameter: float) -> "Scene":
         """A real image, shrunk if its cells are larger than training needs."""
@@ -65,7 +69,7 @@ def typical_diameter(masks: Sequence[np.ndarray]) -> float | None:
 
 def still_source(scenes: Sequence[Scene]) -> Source:
     """Draws the images that hold more cells more often."""
-    weights = np.sqrt([len(scene.classes) for scene in scenes])
+    weights = np.sqrt([scene.cells + 1 for scene in scenes])
 
     def draw(rng: np.random.Generator) -> Pair:
         scene = scenes[rng.choice(len(scenes), p=weights / weights.sum())]
@@ -77,7 +81,7 @@ def still_source(scenes: Sequence[Scene]) -> Source:
 class SimulatedSource:
     """A pool of simulated pairs, renewed as it is used: rendering costs more than learning."""
 
-    def __init__(self, capacity: int = 6000, uses: int = 20) -> None:
+    def __init__(self, capacity: int = 6000, uses: int = 30) -> None:
         self._pairs: list[Pair] = []
         self._capacity, self._uses = capacity, uses
 
@@ -97,14 +101,37 @@ def simulated_pair(rng: np.random.Generator) -> Pair:
     specimen.advance(rng.uniform(4, 8))  # until divisions and deaths are at every stage
     first = simulated_scene(specimen, _VIEW)
     specimen.advance(rng.uniform(1, 3))
-    return first, simulated_scene(specimen, _VIEW)
+    second = simulated_scene(specimen, _VIEW)
+    # Crowding squeezes cells below their recipe's size.
+    diameter = float(np.clip(typical_diameter([first.labels]) or SCENE_DIAMETER, 15, 20))
+    # Of a branched cell, many users measure the body alone.
+    diameter /= rng.uniform(1, 1.5) if recipe.arms > 0.7 else 1
+    ripples = _ripples(rng)
+    return _distort(first, ripples, diameter), _distort(second, ripples, diameter)
+
+
+def _ripples(rng: np.random.Generator) -> np.ndarray:
+    """Where each pixel is taken from, to make tidy outlines as irregular as real ones."""
+    places = np.indices(_VIEW.shape, np.float32)[::-1].transpose(1, 2, 0)
+    for knots, reach in ((12, 1.6), (32, 0.5)):
+        shifts = rng.standard_normal((knots, knots, 2), np.float32) * rng.uniform(0, reach)
+        places = places + cv2.resize(shifts, _VIEW.shape, interpolation=cv2.INTER_CUBIC)
+    return np.ascontiguousarray(places)
+
+
+def _distort(scene: Scene, places: np.ndarray, diameter: float) -> Scene:
+    x, y = cv2.split(places)
+    image = cv2.remap(scene.image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    labels = cv2.remap(scene.labels, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    return Scene(image, labels, scene.classes, diameter)
 
 
 def simulated_scene(specimen: Specimen, view: View | None = None) -> Scene:
     image, labels = specimen.render_labelled(view)
     classes = np.full(max(specimen.cells, default=0) + 1, UNKNOWN)
-    # Cells with walls, such as yeast, look no different as they divide.
     for cell in specimen.cells.values():
-        unchanged = specimen.recipe.walled and cell.phase == "dividing"
-        classes[cell.id] = UNKNOWN if unchanged else _CLASSES[cell.phase]
+        # Yeast looks no different as it divides, nor does any cell as it starts to.
+        unchanged = specimen.recipe.walled or cell.rounding < 0.5
+        hidden = (unchanged and cell.phase == "dividing") or 0 <= (cell.decay or -1) < 0.5
+        classes[cell.id] = UNKNOWN if hidden else _CLASSES[cell.phase]
     return Scene(image, labels.astype(np.int16), classes, specimen.recipe.diameter)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cytoloop_models import layout
@@ -11,10 +12,12 @@ from cytoloop_models.normalise import WORKING_DIAMETER
 from cytoloop_models.training.augment import Crop
 from cytoloop_models.training.scenes import UNKNOWN
 
-_PEAK_WIDTH = 0.62  # of a cell's heat, as a share of its mask's spread in each direction
+_PEAK_WIDTH = 0.72  # of a cell's heat, as a share of its mask's spread in each direction
 _NARROWEST_PEAK = 1.0  # pixels
+_LONGEST_PEAK = 6.0
 _SMALLEST_AREA = 12  # pixels: a sliver of a cell is neither asked for nor forbidden
 _TYPICAL_AREA = 150
+_TYPICAL_CROWDING = 1 / 500  # cells a pixel
 
 
 class Targets(NamedTuple):
@@ -29,7 +32,7 @@ class Targets(NamedTuple):
     points: np.ndarray
     offset: np.ndarray
     size: np.ndarray
-    weight: np.ndarray  # a cell's weights sum to 1, and are highest at its centre
+    weight: np.ndarray  # about 1 in all for each cell, and highest at its centre
     size_weight: np.ndarray
     kind: np.ndarray
     # For the living cells seen in both crops of a pair: (2, cells, 3) of crop, row and column
@@ -41,7 +44,8 @@ def make_targets(crops: Sequence[Crop]) -> Targets:
     side = len(crops[0].labels)
     owners, crop_of, label_of = _number_cells(crops)
     regions = measure_regions(owners.reshape(-1, side))
-    centres = regions.centres - np.outer(crop_of, (0, side))
+    depth = _depth(owners.reshape(-1, side))
+    centres = _body_centres(owners.reshape(-1, side), depth) - np.outer(crop_of, (0, side))
     kinds = np.array(
         [crops[c].scene.classes[n] for c, n in zip(crop_of, label_of, strict=True)], int
     )
@@ -54,18 +58,22 @@ def make_targets(crops: Sequence[Crop]) -> Targets:
     cell = grid.ravel()[points] - 1
     _, rows, columns = np.unravel_index(points, grid.shape)
     offset = centres[cell] - (layout.STRIDE * np.stack([columns, rows], 1) + 0.5)
-    peak = _peaks(offset, cell, len(centres))
+    bulk = depth.reshape(owners.shape)[:, ::2, ::2].ravel()[points]
+    peak = _peaks(offset, cell, bulk)
     whole = regions.areas >= _SMALLEST_AREA
     weight = peak + 0.15
-    weight *= whole[cell] / np.bincount(cell, weight)[cell]
+    # Crowded crops would otherwise drown out the sparse ones.
+    crowding = (np.bincount(crop_of, minlength=len(crops)) + 1) / side**2
+    emphasis = np.sqrt(_TYPICAL_CROWDING / crowding).clip(0.5, 1.4)
+    weight *= (whole * emphasis[crop_of])[cell] / np.bincount(cell, weight)[cell]
 
     heat, heat_weight = np.zeros(grid.size), np.ones(grid.size)
     heat[points] = peak * (kinds != layout.NO_CELL)[cell]
-    heat_weight[points] = (whole * np.sqrt(_TYPICAL_AREA / regions.areas).clip(0.7, 2))[cell]
+    heat_weight[points] = (whole * np.sqrt(_TYPICAL_AREA / regions.areas).clip(0.9, 2))[cell]
     places = np.column_stack([crop_of, (centres[:, ::-1] // layout.STRIDE).astype(int)])
     return Targets(
         heat,
-        heat_weight,
+        heat_weight * np.repeat(emphasis, grid[0].size),
         foreground=np.mean([corner > 0 for corner in corners], 0, np.float32).ravel(),
         foreground_weight=np.repeat(outlined, grid[0].size).astype(np.float32),
         points=points,
@@ -92,17 +100,34 @@ def _number_cells(crops: Sequence[Crop]) -> tuple[np.ndarray, np.ndarray, np.nda
     return np.stack(owners), crop_of, np.concatenate(labels)
 
 
-def _peaks(offset: np.ndarray, cell: np.ndarray, cells: int) -> np.ndarray:
-    """A Gaussian shaped like each cell, reaching 1 on the cell even if it curves round its centre."""
+def _depth(owners: np.ndarray) -> np.ndarray:
+    """Each pixel's distance from the nearest outline, counting from 1."""
+    inner = cv2.morphologyEx(owners, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) == 0
+    return cv2.distanceTransform(inner.view(np.uint8), cv2.DIST_L2, 3) + 1
+
+
+def _body_centres(owners: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Centroids that favour thick parts, and so keep still while thin arms come and go."""
+    pixels = np.flatnonzero(owners)
+    cell, mass = owners.ravel()[pixels].astype(np.intp) - 1, depth.ravel()[pixels] ** 2
+    rows, columns = np.divmod(pixels, owners.shape[1])
+    moments = [np.bincount(cell, mass * place) for place in (columns, rows)]
+    return np.stack(moments, 1) / np.bincount(cell, mass)[:, None]
+
+
+def _peaks(offset: np.ndarray, cell: np.ndarray, bulk: np.ndarray) -> np.ndarray:
+    """A Gaussian shaped like each cell's body, whose highest point on the cell is 1."""
     x, y = offset.T
-    counts = np.bincount(cell)[cell]
     xx, yy, xy = (
-        _PEAK_WIDTH**2 * np.bincount(cell, product)[cell] / counts
+        _PEAK_WIDTH**2 * np.bincount(cell, bulk * product) / np.bincount(cell, bulk).clip(1)
         for product in (x * x, y * y, x * y)
     )
+    # Adding precisions caps the length: a long ridge of heat would break into several peaks.
     xx, yy = xx + _NARROWEST_PEAK**2, yy + _NARROWEST_PEAK**2
-    bell = np.exp(-0.5 * (yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy))
-    highest = np.zeros(cells)
+    along_x, along_y, across = (moment / (xx * yy - xy * xy) for moment in (yy, xx, xy))
+    distance = along_x[cell] * x * x - 2 * across[cell] * x * y + along_y[cell] * y * y
+    bell = np.exp(-0.5 * np.minimum(distance + (x * x + y * y) / _LONGEST_PEAK**2, 50))
+    highest = np.zeros(len(xx))
     np.maximum.at(highest, cell, bell)
     return bell / highest[cell]
 

@@ -1,0 +1,127 @@
+"""`cytoloop train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cytoloop.cli.reading import say
+from cytoloop.tracking.settings import MAX_DIAMETER, MIN_DIAMETER
+from cytoloop_models.layout import SHIPPED_WEIGHTS
+
+if TYPE_CHECKING:
+    from cytoloop_models.training.scenes import Scene
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("folders", metavar="FOLDER...", nargs=-1, type=_FOLDER)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The weights file to write, for `--model`.",
+)
+@click.option(
+    "--diameter",
+    type=click.FloatRange(MIN_DIAMETER, MAX_DIAMETER),
+    metavar="PX",
+    help="The cells' size. Needed with clicked centres; masks are measured.",
+)
+@click.option("--channel", help="The channel to train on, by name or index.  [default: 0]")
+@click.option(
+    "--model",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Weights to start from.  [default: the shipped ones]",
+)
+@click.option("--from-scratch", is_flag=True, help="Start from random weights. Takes hours.")
+@click.option("--mitosis-patches", type=_FOLDER, help="Patches of nuclei, a subfolder a stage.")
+@click.option(
+    "--held-out",
+    type=click.FloatRange(0, 0.5),
+    default=0.25,
+    metavar="SHARE",
+    help="The share of the images kept back to measure accuracy.",
+)
+@click.option("--steps", type=click.IntRange(1), help="[default: 1000; from scratch, 100000]")
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0)
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu")
+def train(
+    folders: tuple[Path, ...],
+    out: Path,
+    diameter: float | None,
+    channel: str | None,
+    model: Path | None,
+    from_scratch: bool,
+    mitosis_patches: Path | None,
+    held_out: float,
+    steps: int | None,
+    seed: int,
+    device: str,
+) -> None:
+    """Adapt the network to your own cells, in a few minutes.
+
+    FOLDER holds images, each with a label mask (a.tif and a_masks.tif, or images/a.tif and
+    masks/a.tif) or clicked centres (a.csv). Label every cell in an image.
+    """
+    if from_scratch and model:
+        raise click.UsageError("give either --from-scratch or --model")
+    if not (folders or from_scratch):
+        raise click.UsageError("name a folder of labelled images")
+
+    import torch
+    from tqdm import tqdm
+
+    from cytoloop.evaluation.held_out import score_finding
+    from cytoloop.formats.atomic import replacing
+    from cytoloop.formats.labelled import read_mitosis_patches
+    from cytoloop_models.network import Trunk, torch_device
+    from cytoloop_models.training import courses
+    from cytoloop_models.training.loop import Training
+    from cytoloop_models.training.mitosis import mosaics
+
+    processor, start = torch_device(device), model or SHIPPED_WEIGHTS
+    torch.manual_seed(seed)
+    trunk = Trunk() if from_scratch else Trunk.load(start)
+    sets, tests = _read(folders, diameter, channel, held_out)
+    mitoses = mosaics(read_mitosis_patches(mitosis_patches), seed) if mitosis_patches else []
+    course = (courses.from_scratch if from_scratch else courses.adaptation)(sets, mitoses)
+    steps = steps or course.steps
+
+    with replacing(out) as draft:  # entered first, so that a bad path costs no training
+        before = score_finding(start, tests) if tests and not from_scratch else None
+        if before:
+            click.echo(f"Held out, before: {before}")
+        training = Training(trunk, course.diet, processor, seed)
+        for _ in tqdm(training.run(steps, course.learning_rate), total=steps, disable=None):
+            pass
+        training.average.save(draft)
+    if tests:
+        after = score_finding(out, tests)
+        click.echo(f"Held out, after:  {after}")
+        if before and after.f1 <= before.f1:
+            click.echo("That is no gain. Label more images, or keep the weights you started from.")
+    click.echo(f"Wrote {out}. Track with it through --model.")
+
+
+def _read(
+    folders: tuple[Path, ...], diameter: float | None, channel: str | None, share: float
+) -> tuple[list[list["Scene"]], list["Scene"]]:
+    """The sets to train on, and the scenes to test on."""
+    from cytoloop.evaluation.held_out import hold_out
+    from cytoloop.formats.labelled import read_sets
+
+    sets, tests = [], []
+    for folder in folders:
+        for scenes in read_sets(folder, diameter, channel):
+            kept, held = hold_out(scenes, share)
+            say(f"{folder}: training on {_tally(kept)}; holding out {_tally(held)}")
+            sets.append(kept)
+            tests += held
+    return sets, tests
+
+
+def _tally(scenes: list["Scene"]) -> str:
+    cells = sum(scene.cells for scene in scenes)
+    return f"{cells:,} cells in {len(scenes)} image{'s' * (len(scenes) != 1)}"
