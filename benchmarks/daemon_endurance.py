@@ -1,45 +1,76 @@
-"""Send a daemon a million frames of cells coming and going, and watch its memory and pace."""
+"""Send a daemon a million frames of cells coming and going, and watch its memory and pace.
+
+A second daemon gets a few of the same frames, each time in a new run. Frame time is given
+relative to it as well, since the computer's own speed drifts over so long a test.
+"""
 
 import itertools
 import statistics
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
+import msgspec
 import psutil
+import zmq
 from daemon_scenes import PASSING_DIAMETER, passing_cells
 
 from cytoloop.service.launch import DaemonProcess
+from cytoloop_client import Positions
+from cytoloop_client.wire import pack_frame
 
 PARTS = 10  # the first is the warm-up
+BATCH = 200  # frames sent before their replies are read, so that the daemon is never idle
+COMPARED_EVERY = 20  # batches
+
+
+class Subject:
+    def __init__(self, stack: ExitStack) -> None:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        daemon = DaemonProcess(data, "--diameter", str(PASSING_DIAMETER), log=data / "log")
+        self.daemon = stack.enter_context(daemon)
+        self.socket = stack.enter_context(zmq.Context.instance().socket(zmq.DEALER))
+        self.socket.connect(daemon.control)
+
+    def track(self, batch: list[tuple[bytes, memoryview]]) -> list[Positions]:
+        for frame in batch:
+            self.socket.send_multipart([b"", *frame])
+        replies = [self.socket.recv_multipart()[1] for _ in batch]
+        return [msgspec.json.decode(reply, type=Positions) for reply in replies]
+
+
+def median_ms(answers: list[Positions]) -> float:
+    return 1000 * statistics.median(positions.latency for positions in answers)
 
 
 @click.command(help=__doc__)
 @click.option("--frames", default=1_000_000)
 def main(frames: int) -> None:
-    images, part, cells = passing_cells(), frames // PARTS, 0
+    messages = (pack_frame(image, None, {}) for image in passing_cells())
     rows = []
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        DaemonProcess(Path(scratch), "--diameter", str(PASSING_DIAMETER)) as daemon,
-        daemon.client(timeout=600) as client,
-    ):
-        process = psutil.Process(daemon.pid)
-        print("   frames  cells so far  memory MB  median latency ms  CPU ms a frame")
-        for done in range(part, frames + 1, part):
-            cpu = sum(process.cpu_times()[:2])
-            latencies = []
-            for image in itertools.islice(images, part):
-                positions = client.track(image)
-                latencies.append(positions.latency)
-                cells = max([cells, *(cell.cell for cell in positions.cells)])
-            memory = process.memory_info().rss / 1e6
-            latency = 1000 * statistics.median(latencies)
-            cpu = 1000 * (sum(process.cpu_times()[:2]) - cpu) / part
-            rows.append((memory, latency, cpu))
-            print(f"{done:9} {cells:13} {memory:10.1f} {latency:18.2f} {cpu:15.3f}", flush=True)
-    for name, values in zip(("memory", "latency", "CPU"), zip(*rows[1:], strict=True), strict=True):
-        print(f"{name} after the warm-up spans {max(values) / min(values) - 1:.1%}")
+    with ExitStack() as stack:
+        old, young = Subject(stack), Subject(stack)
+        print("   frames  cells so far  memory MB  frame ms  relative to a new run")
+        for _ in range(PARTS):
+            with young.daemon.client() as client:
+                client.new_run()
+            times, ratios, cells = [], [], 0
+            for index in range(frames // PARTS // BATCH):
+                batch = list(itertools.islice(messages, BATCH))
+                answers = old.track(batch)
+                times.append(median_ms(answers))
+                cells = max(cells, *(cell.cell for each in answers for cell in each.cells))
+                if index % COMPARED_EVERY == 0:
+                    ratios.append(times[-1] / median_ms(young.track(batch)))
+            memory = psutil.Process(old.daemon.pid).memory_info().rss / 1e6
+            time, ratio = statistics.median(times), statistics.median(ratios)
+            rows.append((memory, time, ratio))
+            done = answers[-1].sequence
+            print(f"{done:9} {cells:13} {memory:10.1f} {time:9.2f} {ratio:22.3f}", flush=True)
+    names = "memory", "frame time", "relative frame time"
+    for name, values in zip(names, zip(*rows[1:], strict=True), strict=True):
+        print(f"after the warm-up, {name} spans {max(values) / min(values) - 1:.1%}")
 
 
 if __name__ == "__main__":

@@ -27,5 +27,5 @@ PASSING_DIAMETER = 16
 
 def passing_cells() -> Iterator[np.ndarray]:
     """Tiny frames, which cells keep entering and leaving."""
-    recipe = Recipe(diameter=PASSING_DIAMETER, cells=7, world=(96, 96), speed=0.2, persistence=30)
-    return back_and_forth(np.ascontiguousarray(simulate(recipe, 500).images[:, 24:72, 24:72]))
+    recipe = Recipe(diameter=PASSING_DIAMETER, cells=4, world=(64, 64), speed=0.1, persistence=30)
+    return back_and_forth(np.ascontiguousarray(simulate(recipe, 500).images[:, 12:52, 12:52]))

@@ -38,6 +38,7 @@ class Status(Struct, kw_only=True):
     publish: str
 
     run: str | None  # None while no run is open
+    run_name: str | None
     run_started: float | None
     sequence: int
     interval: float | None  # the usual seconds between two frames of a stream

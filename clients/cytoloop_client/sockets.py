@@ -45,10 +45,12 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def open_socket(kind: int, key: Path | str | None = None) -> zmq.Socket:
+def open_socket(
+    kind: int, key: Path | str | None = None, context: zmq.Context | None = None
+) -> zmq.Socket:
     """A socket that never holds up the program's end, encrypted if given a client's key."""
     keys = _client_keys(Path(key)) if key else None
-    socket: zmq.Socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = (context or zmq.Context.instance()).socket(kind)
     socket.linger = 0
     # Keep-alives reveal a peer that lost power, which closes no connection.
     socket.tcp_keepalive = 1

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import zmq
 
-from cytoloop_client import Client, DaemonAway, FrameHeader, Subscription
+from cytoloop_client import Client, DaemonAway, FrameHeader, FramePublisher, Subscription, publisher
+from cytoloop_client.sockets import open_socket
 from cytoloop_client.wire import pack_frame
 from support.live import free_address, image, is_on, mark
 from support.waiting import wait_until
@@ -65,6 +66,20 @@ def test_a_subscription_keeps_to_its_stream_and_can_skip_to_the_newest(client):
         assert next(iter(subscription)).sequence == 3
         wait_until(lambda: subscription.newest(30).sequence == 5)
         assert subscription.receive(0) is None
+
+
+def test_a_clogged_feed_drops_plain_frames_but_never_a_marked_one_unsaid(monkeypatch):
+    monkeypatch.setattr(publisher, "FLUSH_MS", 50)
+    with FramePublisher("tcp://127.0.0.1:*") as feed, open_socket(zmq.SUB) as stuck:
+        stuck.rcvhwm, stuck.rcvbuf = 1, 1024
+        stuck.subscribe(b"")
+        stuck.connect(feed.address)
+        feed.wait(30)
+        for _ in range(1000):
+            feed.send(image(0))
+        with pytest.raises(DaemonAway, match="marked frame"):
+            for _ in range(1000):
+                feed.send(image(0), marks=[mark()])
 
 
 def test_waiting_for_an_absent_daemon_times_out():

@@ -39,7 +39,7 @@ def test_watch_prints_the_followed_cell(daemon, client):
     command = [sys.executable, "-m", "cytoloop", "watch", "--count=1", "--publish", daemon.publish]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
         wait_until(lambda: client.track(image(0)) and watch.poll() is not None)
-        assert r"cell 1 ('red\x1b[31m') at" in watch.stdout.read()
+        assert r"cell 1 (red\x1b[31m) at" in watch.stdout.read()
 
 
 def test_keys_are_never_overwritten(run, tmp_path):

@@ -4,8 +4,8 @@ import click
 
 from cytoloop_client import Client, Status
 from cytoloop_client.commands.options import with_client
-from cytoloop_client.commands.watch import printable
 from cytoloop_client.replies import StreamStatus
+from cytoloop_client.text import printable
 from cytoloop_client.wire import encode
 
 
@@ -33,7 +33,7 @@ def _rows(state: Status) -> list[tuple[str, str]]:
     cells = f"all, with diameter {state.diameter}" if state.diameter else "marked ones only"
     free = f"{state.free_bytes / 1e9:.1f} GB free"
     return [
-        ("daemon", f"cytoloop {state.software}, model {state.model}, method {state.method}"),
+        ("daemon", f"cytoloop {state.software}, model {state.model}"),
         ("run", run + "; FRAMES HAVE STOPPED" * state.stalled),
         ("source", source),
         ("frames", frames),

@@ -6,6 +6,7 @@ import click
 
 from cytoloop_client import Cell, Event, Positions, Subscription
 from cytoloop_client.commands.options import key_option, publish_option
+from cytoloop_client.text import printable
 from cytoloop_client.wire import encode
 
 LISTED_CELLS = 8  # past this many, only labelled cells are listed
@@ -36,11 +37,6 @@ def watch(
             if positions:
                 seen += 1
                 click.echo(encode(positions) if as_json else describe(positions))
-
-
-def printable(text: str) -> str:
-    """Users' text, with nothing in it that a terminal would act on."""
-    return text if text.isprintable() else ascii(text)
 
 
 def describe(positions: Positions) -> str:

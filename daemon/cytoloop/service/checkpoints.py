@@ -4,6 +4,7 @@ import shutil
 import time
 from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Checkpoints:
         self._seconds = seconds
         self._due = time.monotonic() + seconds
         self._saving: Future[None] | None = None
-        self._maker = f"{FORMAT_VERSION} {engine.settings.method} {engine.model_id}"
+        self._maker = f"{FORMAT_VERSION} {engine.model_id}"
 
     @property
     def due(self) -> bool:
@@ -32,9 +33,13 @@ class Checkpoints:
     def save(self, folder: Path) -> None:
         """Copy the models now, and write them in the background."""
         began = time.thread_time()
-        arrays = self._engine.checkpoint() | {"maker": np.array(self._maker)}
+        try:
+            arrays = self._engine.checkpoint() | {"maker": np.array(self._maker)}
+        except MemoryError:
+            self._storage.failed("checkpoint", "there is no memory for a copy of the models")
+        else:
+            self._saving = self._storage.later("checkpoint", _write, folder / FILE, arrays)
         self._due = time.monotonic() + max(self._seconds, (time.thread_time() - began) / LOOP_SHARE)
-        self._saving = self._storage.later("checkpoint", _write, folder / FILE, arrays)
 
     def load(self, folder: Path) -> dict[str, np.ndarray] | None:
         """The run's checkpoint, unless it is missing or of another model. Damage raises."""
@@ -47,6 +52,6 @@ class Checkpoints:
         return arrays if arrays.pop("maker") == self._maker else None
 
 
-def _write(path: Path, arrays: dict[str, np.ndarray]) -> None:
+def _write(path: Path, arrays: dict[str, Any]) -> None:
     with replacing(path) as draft:
-        np.savez(draft, allow_pickle=False, **arrays)
+        np.savez(draft, **arrays)

@@ -147,6 +147,7 @@ class Control:
             uptime=time.monotonic() - self._started,
             publish=self._publish,
             run=run.info.run if run else None,
+            run_name=run.info.name if run else None,
             run_started=run.info.started if run else None,
             sequence=run.sequence if run else 0,
             interval=run.interval if run else None,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 
-from cytoloop_client.commands.watch import printable
+from cytoloop_client.text import printable
 from cytoloop_client.wire import encode
 
 BURST, BURST_SECONDS = 50, 10.0  # lines of one kind; any more in that time are only counted

@@ -1,9 +1,12 @@
 """The HTTP server for `/metrics` and `/healthz`."""
 
+import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 from prometheus_client import CollectorRegistry, generate_latest
@@ -11,7 +14,19 @@ from prometheus_client.registry import Collector
 
 from cytoloop_client.sockets import split_address
 
+log = logging.getLogger(__name__)
+
 PLAIN_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class _Server(ThreadingTCPServer):
+    """Not `HTTPServer`, whose start waits for a name look-up."""
+
+    daemon_threads = True
+    allow_reuse_address = os.name != "nt"  # there it would let two daemons share the port
+
+    def handle_error(self, *_: Any) -> None:
+        log.warning("a scrape failed", exc_info=True)
 
 
 @contextmanager
@@ -42,12 +57,12 @@ def monitoring(address: str, metrics: Collector, fault: Callable[[], str | None]
             """Scrapes are not events."""
 
     try:
-        server = ThreadingHTTPServer((host, port), Handler)
+        server = _Server((host, port), Handler)
     except OSError as error:
         raise OSError(f"cannot listen on {address}: {error.strerror}") from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
         try:
-            yield f"{host}:{server.server_port}"
+            yield f"{host}:{server.server_address[1]}"
         finally:
             server.shutdown()

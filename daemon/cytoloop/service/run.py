@@ -58,8 +58,9 @@ class Run:
         if before := self.streams.get(positions.stream):
             self.interval = max(now - before.entry.at, INTERVAL_DECAY * (self.interval or 0.0))
         positions.run = self.info.run
-        positions.sequence = self.sequence = self.sequence + 1
+        positions.sequence = self.sequence + 1
         text = encode(positions)
+        self.sequence += 1
         entry = Entry(
             stream=positions.stream,
             sequence=self.sequence,

@@ -87,13 +87,13 @@ def journal_numbers(folder: Path) -> list[int]:
 
 
 @contextmanager
-def database(folder: Path) -> Iterator[sqlite3.Connection]:
+def database(folder: Path, patience: float = 10.0) -> Iterator[sqlite3.Connection]:
     """Open a run's database. What SQLite cannot do is raised as an OSError."""
     path = folder / DATABASE
     try:
         if not path.is_file():
             raise FileNotFoundError(f"{path} is missing")
-        with closing(sqlite3.connect(path, timeout=30)) as connection:
+        with closing(sqlite3.connect(path, timeout=patience)) as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version != FORMAT_VERSION:
                 raise ValueError(f"{path} has format {version}; only {FORMAT_VERSION} can be read")

@@ -116,7 +116,8 @@ def fold(folder: Path, up_to: int) -> None:
     numbers = [number for number in layout.journal_numbers(folder) if number <= up_to]
     if not numbers:
         return
-    with layout.database(folder) as database:
+    # A writer that waits for another program to let go shuts out readers, so give up soon.
+    with layout.database(folder, patience=1.0) as database:
         database.execute("PRAGMA synchronous = EXTRA")  # on the disk before the journal goes
         for number in numbers:
             path = layout.journal_path(folder, number)
