@@ -4,8 +4,12 @@ import csv
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO
+
+import msgspec
 
 from cytoloop_client.messages import Positions
 
@@ -21,6 +25,7 @@ FATES = ("divided", "died", "left", "ended")
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"
 _FORMULA = r"""(?=[' "]*[-=+@\t\r])"""
 _NEEDS_GUARD = re.compile(_CELL_START + _FORMULA)
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _GUARDED = re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
@@ -83,27 +88,27 @@ class TableWriter:
         at = pending.positions
         if not at.cells:
             return
-        fates = _fates(at, following)
-        before = (guard(at.stream), at.frame, at.time)
-        drift = round(pending.drift_x, 2), round(pending.drift_y, 2)
-        after = (pending.step, at.pixel_size, *drift, at.shape[1], at.shape[0], at.flaw)
-        rows = [
-            [
-                *before,
-                *(c.cell, c.parent, c.label and guard(c.label), c.x, c.y, c.width, c.height),
-                *(c.stage_x, c.stage_y, c.confidence, c.state, fates.get(c.cell)),
-                *after,
-            ]
-            for c in at.cells
-        ]
         self._channels.update((name, None) for c in at.cells for name in c.intensity or ())
-        if self._channels:
-            for row, cell in zip(rows, at.cells, strict=True):
-                row.extend(map((cell.intensity or {}).get, self._channels))
         if not self._headings:
             self._write_headings()
-        self._csv.writerows(rows)
-        self.rows += len(rows)
+        fates = _fates(at, following)
+        drift = round(pending.drift_x, 2), round(pending.drift_y, 2)
+        when, field, *measures = _numbers(
+            (at.frame, at.time),
+            (pending.step, at.pixel_size, *drift, at.shape[1], at.shape[0]),
+            *((c.x, c.y, c.width, c.height, c.stage_x, c.stage_y, c.confidence) for c in at.cells),
+        )
+        before, after = f"{_text(at.stream)},{when}", f"{field},{at.flaw or ''}"
+        lines = [
+            f"{before},{c.cell},{c.parent},{_text(c.label)},{measured},{c.state},"
+            f"{fates.get(c.cell, '')},{after}"
+            for c, measured in zip(at.cells, measures, strict=True)
+        ]
+        if self._channels:
+            means = _numbers(*([*map((c.intensity or {}).get, self._channels)] for c in at.cells))
+            lines = list(map(",".join, zip(lines, means, strict=True)))
+        self._file.write("\r\n".join(lines) + "\r\n")
+        self.rows += len(lines)
 
     def _widen(self) -> None:
         """Write the table again, with columns for the channels that turned up part-way."""
@@ -116,6 +121,17 @@ class TableWriter:
             next(rows)
             self._write_headings()
             self._csv.writerows(row + [""] * (len(self._headings) - len(row)) for row in rows)
+
+
+def _numbers(*rows: Sequence[float | None]) -> list[str]:
+    """Join each row with commas. The JSON encoder does so several times faster than `csv`."""
+    return msgspec.json.encode(rows).decode()[2:-2].replace("null", "").split("],[")
+
+
+@lru_cache(maxsize=4096)
+def _text(text: str | None) -> str:
+    text = guard(text or "")
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _fates(at: Positions, following: Positions | None) -> dict[int, str]:

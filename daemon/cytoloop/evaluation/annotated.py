@@ -60,20 +60,8 @@ def find_truth(movie: Path, stream: str | None = None) -> pd.DataFrame:
         if place.exists():
             return read_truth(place, stream)
     if boxes := sorted(movie.glob("groundtruth_rect*.txt")):
-        tracks = read_boxes(boxes)
-        _check_covers(tracks, movie)
-        return tracks
+        return read_boxes(boxes, frames=len(list(movie.glob("img/*[0-9].*"))))
     raise ValueError(f"found no known tracks for {movie}; name them with --truth")
-
-
-def _check_covers(tracks: pd.DataFrame, sequence: Path) -> None:
-    """Some of TB-100's lists begin part-way through their sequence, and do not say where."""
-    pictures = len(list(sequence.glob("img/*[0-9].*")))
-    if pictures > tracks.frame.max() + 1:
-        raise ValueError(
-            f"{sequence} has {pictures} pictures but boxes for {tracks.frame.max() + 1}; remove "
-            "those without or, if the boxes begin on the first, name their file with --truth"
-        )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cytoloop.results import read_tracks
-from cytoloop.tracking.settings import TrackingSettings
+from cytoloop.tracking import Engine, TrackingSettings
 from cytoloop_client.messages import Mark, Positions
 
 # Takes frames, and marks with the columns label, frame, x, y, width and height. Returns a table
@@ -18,13 +18,10 @@ Tracker = Callable[[Sequence[np.ndarray], pd.DataFrame], pd.DataFrame]
 
 def engine_tracker(settings: TrackingSettings | None = None, **overrides: Any) -> Tracker:
     """Any of cytoloop's methods. Given a `diameter`, it tracks every cell and needs no marks."""
-    from cytoloop.tracking import Engine
-
     engine = Engine(settings, **overrides)
 
     def run(frames: Sequence[np.ndarray], marks: pd.DataFrame) -> Iterator[Positions]:
         engine.reset()
-        engine.find_all(diameter)
         by_frame = defaultdict(list)
         for row in marks.itertuples():
             by_frame[row.frame].append(row)
@@ -32,7 +29,6 @@ def engine_tracker(settings: TrackingSettings | None = None, **overrides: Any) -
             here = tuple(_mark(row, pixels.shape) for row in by_frame[index])
             yield engine.track(pixels, frame=index, marks=here)
 
-    diameter = engine.diameter
     return lambda frames, marks: read_tracks(run(frames, marks))
 
 

@@ -29,11 +29,21 @@ def read_truth(path: Path, stream: str | None = None) -> pd.DataFrame:
     return tracks[tracks.stream == stream]
 
 
-def read_boxes(paths: Iterable[Path]) -> pd.DataFrame:
-    """A file for each target, with a line for each frame: left, top, width, height, from 1."""
+def read_boxes(paths: Iterable[Path], frames: int = 0) -> pd.DataFrame:
+    """A file for each target, with a line for each frame: left, top, width, height, from 1.
+
+    Some of TB-100's files begin part-way through their sequence without saying where, so one
+    with fewer lines than `frames` is refused.
+    """
     rows = []
     for target, path in enumerate(paths, 1):
-        for frame, line in enumerate(path.read_text(encoding="utf-8-sig").strip().splitlines()):
+        lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+        if 0 < len(lines) < frames:
+            raise ValueError(
+                f"there are {frames} pictures but boxes for {len(lines)} in {path}; remove those "
+                "without or, if the boxes begin on the first, name their file with --truth"
+            )
+        for frame, line in enumerate(lines):
             try:
                 left, top, width, height = map(float, re.split(r"[,;\s]+", line.strip()))
             except ValueError:

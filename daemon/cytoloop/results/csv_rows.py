@@ -19,6 +19,7 @@ from cytoloop_client.table import unguard
 
 _BLOCK_BYTES = 2**21
 _BLOCK_ROWS = 20_000
+_LARGEST = 2**53  # whole number that is read exactly
 
 
 def read_csv_rows(path: Path) -> Tables:
@@ -73,7 +74,11 @@ def _value(row: Row, heading: str, name: str) -> str | float | None:
         return row.text(heading)
     if heading not in row and name not in REQUIRED:
         return None
-    return row.integer(heading) if pa.types.is_integer(kind) else row.number(heading)
+    if not pa.types.is_integer(kind):
+        return row.number(heading)
+    if abs(number := row.integer(heading)) > _LARGEST:
+        raise ValueError(f"{row.where}: {name} is too large")
+    return number
 
 
 def _names(layout: Layout) -> list[str]:

@@ -64,7 +64,7 @@ def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> p
         confidence=stream["confidence"][picked],
     )
     begins = (np.diff(places, prepend=-2) > 1) | (unsure.cell.diff() != 0)
-    spells = unsure.groupby(begins.cumsum()).agg(
+    spells = unsure.groupby(begins.to_numpy().cumsum()).agg(
         cell=("cell", "first"),
         frame=("frame", "first"),
         time=("time", "first"),

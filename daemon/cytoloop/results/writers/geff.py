@@ -13,23 +13,29 @@ from cytoloop.results.schema import intensities
 from cytoloop.results.streams import Stream
 
 CONTENTS = (".zattrs", ".zgroup", "nodes", "edges")
+_CHUNK_ROWS = 2**17
 _MEASURES = ("time", "width", "height", "stage_x", "stage_y", "confidence")
 
 
 def write_geff(stream: Stream, path: Path) -> None:
+    """geff's own writers take every property at once; this holds one at a time."""
     with needs_extra("zarr", "Writing GEFF"):
+        import zarr
         from geff import GeffMetadata
-        from geff.core_io._base_write import write_id_arrays, write_props_arrays
 
     rows = stream.seen()
     lineage = Lineage(rows)
-    write_id_arrays(path, np.arange(len(lineage.order)), lineage.links())
-    write_props_arrays(path, "edges", {})
-    # geff's public writers take every property at once, which needs several times the memory.
+    root = zarr.create_group(path, zarr_format=2)
+    _store(root, "nodes/ids", np.arange(len(lineage.order)))
+    _store(root, "edges/ids", lineage.links())
+    root.create_group("edges/props")
     described = {}
     for name, values, missing in _properties(rows, lineage):
-        stored: Any = {name: {"values": values, "missing": missing}}
-        [described[name]] = write_props_arrays(path, "nodes", stored)
+        _store(root, f"nodes/props/{name}/values", values)
+        if missing is not None and missing.any():
+            _store(root, f"nodes/props/{name}/missing", missing)
+        kind = "str" if values.dtype == object else values.dtype.name
+        described[name] = {"identifier": name, "dtype": kind}
     metadata: dict[str, Any] = {
         "directed": True,
         "axes": _axes(stream),
@@ -39,6 +45,15 @@ def write_geff(stream: Stream, path: Path) -> None:
         "extra": {"cytoloop": {"stream": stream.name}},
     }
     GeffMetadata(**metadata).write(path)
+
+
+def _store(root: Any, name: str, values: np.ndarray) -> None:
+    """Text is stored at the width of its longest piece, so it is widened a chunk at a time."""
+    kind = np.array(list(set(values))).dtype if values.dtype == object else values.dtype
+    chunks = (min(_CHUNK_ROWS, len(values) or 1), *values.shape[1:])
+    array = root.create_array(name, shape=values.shape, dtype=kind, chunks=chunks)
+    for start in range(0, len(values), _CHUNK_ROWS):
+        array[start : start + _CHUNK_ROWS] = values[start : start + _CHUNK_ROWS].astype(kind)
 
 
 def _axes(stream: Stream) -> list[dict[str, Any]]:
@@ -63,8 +78,8 @@ def _properties(
         values = rows[name]
         missing = np.isnan(values)
         if not missing.all():
-            yield re.sub(r"[^\w -]", "_", name), values, missing if missing.any() else None
+            yield re.sub(r"[^\w -]", "_", name), values, missing
     labels = rows.text("label")
     if len(labels.categories):
-        texts = np.array([*labels.categories, ""], np.dtypes.StringDType())
+        texts = np.array([*labels.categories, ""], object)
         yield "label", texts[labels.codes], labels.isna()

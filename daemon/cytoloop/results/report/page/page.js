@@ -137,7 +137,7 @@ function choose(stream, cell) {
 }
 
 drawSummary();
-tables.marked.setRows(run.streams.flatMap(lastHolders));
+tables.marked.setRows(run.streams.flatMap(lastHolders).sort((a, b) => (a.fate === "present") - (b.fate === "present")));
 tables.streams.setRows(
   run.streams.map((stream) => {
     const { growth, doubling, doubtCount, cells } = stream;

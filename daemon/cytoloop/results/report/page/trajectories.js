@@ -14,7 +14,8 @@ function cellPath(cell, fromOrigin) {
 function fitView(points, width, height, margin) {
   const [xs, ys] = [points.map(([x]) => x), points.map(([, y]) => y)];
   const [left, right, top, bottom] = [least(xs), most(xs), least(ys), most(ys)];
-  const scale = Math.min((width - 2 * margin) / (right - left), (height - 2 * margin) / (bottom - top), 20);
+  const fitting = Math.min((width - 2 * margin) / (right - left), (height - 2 * margin) / (bottom - top));
+  const scale = Number.isFinite(fitting) ? fitting : 1;
   return { scale, place: ([x, y]) => [width / 2 + (x - (left + right) / 2) * scale, height / 2 + (y - (top + bottom) / 2) * scale] };
 }
 
@@ -30,7 +31,7 @@ function drawTrajectories(stream, chosen) {
   const paths = stream.cells.map((cell) => ({ cell, points: cellPath(cell, fromOrigin) })).filter(({ points }) => points.length);
   const inFocus = ({ cell }) => !chosen || cell.family === chosen.family;
   const thinned = stream.paths.stride > 1 ? ` One point in ${stream.paths.stride} is drawn.` : "";
-  $("trajectories-note").textContent = `On the sample, less stage moves and drift. A dot marks the end.${thinned}`;
+  $("trajectories-note").textContent = `On the sample, less stage moves and jolts. A dot marks the end.${thinned}`;
   drawnPaths = [];
   if (!paths.some(inFocus)) return;
 

@@ -1,0 +1,111 @@
+"""Time and peak memory of `export` and `report` on a long made-up run.
+
+    python benchmarks/results.py --rows 5000000 --streams 24
+
+The run has a frame every five minutes for three days, and cells that wander and divide.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from cytoloop.formats.table import write_table
+from cytoloop_client.messages import Cell, Event, Positions
+
+FRAMES, INTERVAL, SIDE = 864, 300.0, 2048
+CYCLE = 280  # frames, on average
+GROWTH = 3.4  # the mean number of cells over the run, for each at its start
+OUTPUTS = {
+    "csv": ["export", "--out", "out.csv"],
+    "parquet": ["export", "--out", "out.parquet"],
+    "geff": ["export", "--out", "out.geff"],
+    "trackmate": ["export", "--out", "out.xml"],
+    "ctc": ["export", "--out", "out", "--format", "ctc"],
+    "report": ["report", "--out", "report.html"],
+}
+
+
+def colony(stream: str, founders: int, ids: Iterator[int], seed: int) -> Iterator[Positions]:
+    rng = np.random.default_rng(seed)
+    lives = [(next(ids), 0, None if index else "followed") for index in range(founders)]
+    places, velocities = rng.uniform(0, SIDE, (founders, 2)), np.zeros((founders, 2))
+    due = rng.integers(1, CYCLE, founders)
+    for frame in range(FRAMES):
+        events = []
+        for index in np.flatnonzero(due == frame):
+            mother, _, label = lives[index]
+            lives[index] = (next(ids), mother, label)
+            lives.append((next(ids), mother, None))
+            events.append(Event("divided", mother))
+            due = np.append(due, 0)
+            due[[index, -1]] = frame + rng.normal(CYCLE, CYCLE / 7, 2).clip(20)
+            places = np.vstack([places, places[index]])
+            velocities = np.vstack([velocities, -velocities[index]])
+        velocities = 0.9 * velocities + rng.normal(0, 0.5, places.shape)
+        places = (places + velocities).clip(0, SIDE - 1)
+        measures = np.c_[places, rng.normal(30, 2, places.shape), rng.beta(30, 1, len(places))]
+        cells = [
+            Cell(*life, *values, "tracking" if values[-1] > 0.8 else "uncertain")
+            for life, values in zip(lives, measures.round(2).tolist(), strict=True)
+        ]
+        seconds, shape = frame * INTERVAL, (SIDE, SIDE)
+        yield Positions(
+            stream=stream,
+            frame=frame,
+            time=seconds,
+            cells=cells,
+            events=events,
+            shape=shape,
+            pixel_size=0.65,
+        )
+
+
+def made_up_run(rows: int, streams: int) -> Iterator[Positions]:
+    founders, ids = max(1, round(rows / streams / FRAMES / GROWTH)), count(1)
+    colonies = [colony(f"Pos{index}", founders, ids, index) for index in range(streams)]
+    for visit in zip(*colonies, strict=True):
+        yield from visit
+
+
+def measure(arguments: list[str], folder: Path) -> tuple[float, float]:
+    """A command's seconds of processor time, and its peak memory in MB."""
+    seconds = peak = 0.0
+    with psutil.Popen(
+        [sys.executable, "-m", "cytoloop", *arguments], cwd=folder, stdout=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                seconds = sum(process.cpu_times()[:2])
+                peak = max(peak, process.memory_info().rss / 1e6)
+            time.sleep(0.01)
+    if process.returncode:
+        raise SystemExit(f"cytoloop {' '.join(arguments)} failed")
+    return seconds, peak
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, default=5_000_000, help="roughly")
+    parser.add_argument("--streams", type=int, default=24)
+    parser.add_argument("--only", nargs="+", choices=OUTPUTS, default=list(OUTPUTS))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch, "tracks.csv")
+        rows = write_table(made_up_run(options.rows, options.streams), source)
+        print(f"{rows:,} rows in {options.streams} streams")
+        for name in options.only:
+            seconds, peak = measure([*OUTPUTS[name], str(source)], Path(scratch))
+            print(f"{name:10} {seconds:6.1f} s {peak:6.0f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()
