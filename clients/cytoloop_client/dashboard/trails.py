@@ -10,7 +10,7 @@ from cytoloop_client.messages import Positions
 
 MAX_FRAMES = 1000
 TRAIL_FRAMES = 48
-TRAIL_POINTS = 12_000  # in one picture; a crowded field gets coarser trails
+TRAIL_POINTS = 8000  # in one picture; a crowded field gets coarser trails
 SPEED_FRAMES = 5
 
 _ROW = np.dtype(

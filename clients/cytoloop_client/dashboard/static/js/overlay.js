@@ -1,5 +1,5 @@
-// Draw the cells over the image. All shapes of one style go into one path, which is what
-// keeps a thousand cells smooth.
+// Draw the cells over the image. A crowd gets plain rectangles and straight hairlines, which
+// browsers draw several times faster than curves or wide lines.
 
 import { cellName } from "./format.js";
 
@@ -21,10 +21,10 @@ export function drawOverlay(context, camera, { view, selected, layers }) {
   const chosen = boxes.find(({ cell }) => cell.cell === selected);
   for (const [state, style] of Object.entries(STYLES)) {
     const group = boxes.filter((box) => box.cell.state === state);
-    if (layers.trails) drawTrails(context, camera, group, style.colour, crowded ? 1 : 1.75);
+    if (layers.trails) drawTrails(context, camera, group, style.colour, crowded);
     if (layers.boxes) drawBoxes(context, group, style, crowded);
   }
-  if (chosen && layers.trails) drawTrails(context, camera, [chosen], "#fff", 2.25);
+  if (chosen && layers.trails) drawTrails(context, camera, [chosen], "#fff", false);
   if (chosen) drawBrackets(context, chosen);
   if (!layers.labels) return;
   if (!crowded) drawNumbers(context, boxes.filter((box) => !box.cell.label && box !== chosen));
@@ -60,19 +60,20 @@ function strokeEdged(context, path, colour, width) {
 }
 
 function drawBoxes(context, boxes, { colour, dash }, crowded) {
-  const path = new Path2D();
-  for (const { left, top, width, height } of boxes) {
-    if (crowded) path.rect(Math.round(left) + 0.5, Math.round(top) + 0.5, width | 0, height | 0);
-    else path.roundRect(left, top, width, height, 4);
-  }
   context.setLineDash(crowded ? dash.map((length) => length / 2) : dash);
-  if (crowded) stroke(context, path, colour, 1);
-  else strokeEdged(context, path, colour, 1.5);
+  if (crowded) {
+    Object.assign(context, { strokeStyle: colour, lineWidth: 1 });
+    for (const { left, top, width, height } of boxes) context.strokeRect(left, top, width, height);
+  } else {
+    const path = new Path2D();
+    for (const { left, top, width, height } of boxes) path.roundRect(left, top, width, height, 4);
+    strokeEdged(context, path, colour, 1.5);
+  }
   context.setLineDash([]);
 }
 
 /** Join the midpoints of a trail's steps with curves, which hides the jitter of a slow cell. */
-function traceTrail(paths, { origin, scale }, { cell, trail }) {
+function traceTrail(paths, { origin, scale }, { cell, trail }, straight) {
   let [x, y] = [origin.x + cell.x * scale, origin.y + cell.y * scale];
   let [penX, penY, path] = [x, y, null];
   for (let index = 0; index < trail.length; index += 2) {
@@ -81,24 +82,26 @@ function traceTrail(paths, { origin, scale }, { cell, trail }) {
     if (part !== path) part.moveTo(penX, penY);
     const [nextX, nextY] = [origin.x + trail[index] * scale, origin.y + trail[index + 1] * scale];
     [penX, penY, path] = [(x + nextX) / 2, (y + nextY) / 2, part];
-    path.quadraticCurveTo(x, y, penX, penY);
+    if (straight) path.lineTo(penX, penY);
+    else path.quadraticCurveTo(x, y, penX, penY);
     [x, y] = [nextX, nextY];
   }
   path?.lineTo(x, y);
 }
 
-function drawTrails(context, camera, boxes, colour, width) {
+function drawTrails(context, camera, boxes, colour, crowded) {
   const { origin, scale, frame } = camera;
   const paths = FADES.map(() => new Path2D());
-  for (const box of boxes) traceTrail(paths, { origin, scale }, box);
+  for (const box of boxes) traceTrail(paths, { origin, scale }, box, crowded);
   context.save();
   context.beginPath();
-  context.rect(origin.x, origin.y, frame.width * scale, frame.height * scale);
+  context.rect(...[origin.x, origin.y, frame.width * scale, frame.height * scale].map(Math.round));
   context.clip();
   context.lineJoin = "round";
   paths.forEach((path, index) => {
     context.globalAlpha = FADES[index];
-    (width > 1 ? strokeEdged : stroke)(context, path, colour, width);
+    if (crowded) stroke(context, path, colour, 1 / devicePixelRatio);
+    else strokeEdged(context, path, colour, 1.75);
   });
   context.restore();
 }

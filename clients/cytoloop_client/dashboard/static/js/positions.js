@@ -34,8 +34,8 @@ function createTile({ stream }) {
 
 function trouble({ labels, age, flaw }) {
   const lost = Object.keys(labels).filter((label) => labels[label] === "lost");
-  const { interval } = state.run.status;
-  if (interval && age > Math.max(OVERDUE.seconds, OVERDUE.intervals * interval)) {
+  const { interval, stalled } = state.run.status;
+  if (interval && !stalled && age > Math.max(OVERDUE.seconds, OVERDUE.intervals * interval)) {
     return `No frame for ${duration(age).join(" ")}`;
   }
   if (lost.length) return `Lost: ${lost.join(", ")}`;
