@@ -3,10 +3,10 @@
     python benchmarks/long_movie.py [--frames 20000] [KIND...]
 
 Each figure is for a whole process, start-up included. The long movie's pixels come to 1.5 GB.
+It needs Linux.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -25,6 +25,15 @@ READ = """
 import sys
 from cytoloop.formats.movies import open_movie
 assert sum(1 for _ in open_movie(sys.argv[1])) == int(sys.argv[2])
+"""
+TRACK = """
+from cytoloop.cli import main
+main(standalone_mode=False)
+"""
+REPORT = """
+import time
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
+print(f"{time.process_time():.1f} s, {int(peak) / 1024:.0f} MB")
 """
 
 Frames = Iterator[np.ndarray]
@@ -80,11 +89,9 @@ def _tiff(path: Path, frames: Frames, count: int, **options: object) -> Path:
     return path
 
 
-def measure(*arguments: object) -> str:
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+def measure(program: str, *arguments: object) -> str:
+    command = [sys.executable, "-c", program + REPORT, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def main() -> None:
@@ -107,9 +114,9 @@ def main() -> None:
                     marks = Path(name, "marks.csv")
                     marks.write_text(f"x,y,width\n{cell.x},{cell.y},{cell.width}")
                     track = ("track", movie, "--cells", marks, "--out", Path(name, "tracks.csv"))
-                    figures.append(measure("-m", "cytoloop", *track))
+                    figures.append(measure(TRACK, *track))
                 else:
-                    figures.append(measure("-c", READ, movie, count))
+                    figures.append(measure(READ, movie, count))
         print(f"| {kind} | {' | '.join(figures)} |", flush=True)
 
 

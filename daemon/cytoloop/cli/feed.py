@@ -71,7 +71,7 @@ def _request(frames: Iterable["Frame"], control: str, key: Path | None) -> None:
         for pixels, header in frames:
             cells = max(cells, len(client.track(pixels, header).cells))
             sent += 1
-    say(f"Sent {sent:,} frames; the daemon followed up to {cells:,} cells in one.")
+    say(f"Sent {sent:,} frames; the daemon followed at most {cells:,} of their cells.")
     if not cells:
         say("Mark some with --cells or `cytoloop mark`, or start the daemon with --diameter.")
 

@@ -13,7 +13,9 @@ from typing import Any, TextIO
 
 SEPARATORS = ",;\t|"
 HEADER_LINES = 100  # how far down titles and comments may push the header
-_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_COMMA_FRACTION = re.compile(r"-?[\d.]+,\d+")
 _BLANKS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
 
 
@@ -23,13 +25,14 @@ class Layout:
     header_line: int  # counted from 0
     headings: list[str]  # stripped and in lower case
     spelled: list[str]  # as in the file
+    decimal: str  # a point or a comma
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     where: str
     values: dict[str, str]
-    decimal_commas: bool  # so 1,234 is a fraction
+    decimal: str
 
     def __contains__(self, name: str) -> bool:
         """Whether the column has a value here, rather than a blank or a word for one."""
@@ -41,7 +44,7 @@ class Row:
     def number(self, name: str) -> float:
         text = self.values.get(name, "")
         try:
-            number = float(text)
+            number = float(text) if self.decimal == "." else self._respelled(name, text)
         except ValueError:
             number = self._respelled(name, text)
         if not math.isfinite(number):
@@ -55,13 +58,17 @@ class Row:
 
     def _respelled(self, name: str, text: str) -> float:
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-        if _GROUPED.fullmatch(text) and not self.decimal_commas:
-            raise ValueError(
-                f"{self.where}: {name} {text!r} could be thousands or a fraction; "
-                "write it with a decimal point and no commas"
-            )
+        text = text.removesuffix("px").strip()
+        if doubt := _AMBIGUOUS.fullmatch(text):
+            if doubt[1] != self.decimal:
+                raise ValueError(
+                    f"{self.where}: {name} {text!r} could be thousands or a fraction; "
+                    "save the table without thousands separators"
+                )
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
         try:
-            return float(text.removesuffix("px").replace(",", "."))
+            return float(text.replace(",", "."))
         except ValueError:
             return math.nan
 
@@ -75,7 +82,8 @@ def find_layout(path: Path, *wanted: Collection[str]) -> Layout:
                 spelled = [cell.strip() for cell in next(_cells([line], separator), [])]
                 headings = [_heading(cell) for cell in spelled]
                 if any(set(names) <= set(headings) for names in wanted):
-                    return Layout(separator, number, headings, spelled)
+                    decimal = _decimal(lines[number + 1 :], separator)
+                    return Layout(separator, number, headings, spelled, decimal)
     first = next((line.strip() for line in lines if line.strip()), "")
     found = f"it starts {first[:80]!r}" if first else "it is empty"
     raise ValueError(f"{path} needs a header row with {', '.join(wanted[0])}; {found}")
@@ -87,8 +95,6 @@ def read_sheet(path: Path, *wanted: Collection[str]) -> Iterator[Row]:
     named = [heading for heading in layout.headings if heading]
     if len(set(named)) < len(named):
         raise ValueError(f"{path} has two columns headed {max(named, key=named.count)!r}")
-    # Spreadsheets separate with semicolons just where the comma is the decimal mark.
-    decimal_commas = layout.separator == ";"
     with _opened(path) as file:
         rows = _cells(islice(file, layout.header_line + 1, None), layout.separator)
         for row in rows:
@@ -99,7 +105,14 @@ def read_sheet(path: Path, *wanted: Collection[str]) -> Iterator[Row]:
             where = f"{path}, line {layout.header_line + 1 + rows.line_num}"
             if any(cells[len(layout.headings) :]):
                 raise ValueError(f"{where} has more values than there are headings")
-            yield Row(where, dict(zip(layout.headings, cells, strict=False)), decimal_commas)
+            yield Row(where, dict(zip(layout.headings, cells, strict=False)), layout.decimal)
+
+
+def _decimal(lines: list[str], separator: str) -> str:
+    """Spreadsheets separate with semicolons just where 1,234 is a fraction."""
+    cells = (cell.strip() for row in _cells(lines, separator) for cell in row)
+    fractions = filter(_COMMA_FRACTION.fullmatch, cells)
+    return "," if any(separator == ";" or not _AMBIGUOUS.fullmatch(f) for f in fractions) else "."
 
 
 def _heading(text: str) -> str:

@@ -40,6 +40,7 @@ SPELLINGS = {
     "clean": CLEAN,
     "excel": "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,,,,\r\n",
     "german excel": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "total": CLEAN + "Total,3,60.5,45.25,18,20",
     "tabs": CLEAN.replace(",", "\t"),
     "typed": CLEAN.replace(",", ", ").replace("\nb", "\n\n# the second\nb"),
     "title": "Marks, 3 May\n\n" + CLEAN,
@@ -67,6 +68,7 @@ def test_a_table_reads_the_same_however_it_was_saved(movie, text):
         (HEADER + "a,1.5,20,30,10,12", "frame must be a whole number"),
         (HEADER + "a,0,20,5,30,10,12", "line 2 has more values"),
         (HEADER + 'a,0,"1,234",30,10,12', "thousands or a fraction"),
+        ("x;y\n1.234;5,5", "thousands or a fraction"),
         (HEADER + "a,5,20,30,10,12", "no frame 5; its 5 frames run from 0 to 4"),
         (HEADER + "a,0,-5,900,10,12", r"\(-5, 900\) is outside the 80x64 frame"),
         (HEADER + "a,0,20,30,-1,12", "cannot be -1 pixels across"),
@@ -78,6 +80,14 @@ def test_a_table_reads_the_same_however_it_was_saved(movie, text):
 def test_mistakes_are_named_with_their_line(movie, text, message):
     with pytest.raises(ValueError, match=message):
         placed(text, movie)
+
+
+@pytest.mark.parametrize(
+    "number", ["1,234.5", "1,234.500", "1.234,5", "1\xa0234,5", "1234,5", "1234.5 px"]
+)
+def test_numbers_that_can_mean_only_one_thing(tmp_path, number):
+    (tmp_path / "marks.csv").write_text(f'x,y\n"{number}",7', encoding="utf-8")
+    assert read_marks(tmp_path / "marks.csv")[0].mark.x == 1234.5
 
 
 def test_marks_on_a_movie_with_positions_name_theirs(tmp_path):

@@ -178,8 +178,19 @@ def test_video(tmp_path, name, codec):
         )
 
 
+def test_a_16_bit_video_keeps_its_low_bits(tmp_path):
+    frames = noise(3, 48, 64)
+    options = [cv2.VIDEOWRITER_PROP_DEPTH, cv2.CV_16U, cv2.VIDEOWRITER_PROP_IS_COLOR, 0]
+    codec = cv2.VideoWriter.fourcc(*"FFV1")
+    writer = cv2.VideoWriter(str(tmp_path / "a.avi"), cv2.CAP_FFMPEG, codec, 5, (64, 48), options)
+    for frame in frames:
+        writer.write(frame)
+    writer.release()
+    assert np.array_equal(pixels_of(open_movie(tmp_path / "a.avi")), frames)
+
+
 def write_ome_zarr(group, stack, version):
-    group.create_array("0", data=stack, chunks=(1, 1, 32, 48))
+    group.create_array("0", data=stack, chunks=(version - 1, 1, 32, 48))
     axes = [{"name": "t", "type": "time", "unit": "minute"}, {"name": "c", "type": "channel"}]
     axes += [{"name": name, "type": "space", "unit": "micrometer"} for name in "yx"]
     scale = [{"type": "scale", "scale": [2, 1, 0.5, 0.5]}]

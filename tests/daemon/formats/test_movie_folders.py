@@ -87,6 +87,7 @@ def test_labelled_numbers_are_positions_channels_and_slices(tmp_path):
         (["phase1.png", "phase2.png", "mask1.png", "mask2.png"], "phase*", [1, 2]),
         (["bf_1.png", "bf_2.png", "gfp_1.png", "gfp_2.png"], "{channel}_{time}", [[1, 3], [2, 4]]),
         (["A1_1.png", "A1_2.png", "A2_1.png", "A2_2.png"], "{position}_*.png", [1, 3, 2, 4]),
+        (["c1_10.png", "c2_11.png", "c1_20.png", "c2_21.png"], "c1*", [1, 3]),
         (["day1_1.png", "day1_2.png", "day2_1.png"], "*", [1, 2, 3]),
         (["t1.tif", "t2.tif", "t1.png", "t2.png"], "*.png", [3, 4]),
     ],
@@ -95,6 +96,11 @@ def test_ambiguous_names_ask_for_a_pattern(tmp_path, names, pattern, read):
     with pytest.raises(ValueError, match="--names"):
         open_movie(save(tmp_path, *names))
     assert values(open_movie(tmp_path, Reading(names=pattern))) == read
+
+
+def test_a_counter_of_every_image_is_not_the_time(tmp_path):
+    names = [f"{2 * t + c:05}_t{t:04}_c{c:02}.tif" for t, c in product(range(2), range(2))]
+    assert values(open_movie(save(tmp_path, *names))) == [[1, 2], [3, 4]]
 
 
 def test_subfolders_are_positions(tmp_path):
@@ -185,4 +191,4 @@ def test_ndtiff(tmp_path, tagged):
     writer.finish()
     movie = open_movie(tmp_path)
     assert values(movie.only("Pos1"))[1] == [[1100, 1101], [1110, 1111]]
-    assert "2 positions (Pos0, Pos1), 2 channels (Phase, GFP), 2 slices" in movie.describe()
+    assert "2 frames of 32x24 uint16, 2 channels (Phase, GFP), 2 slices" in movie.describe()

@@ -6,10 +6,11 @@ from cytoloop.formats.marks.fiji import Opened, is_measurements, measured_marks,
 from cytoloop.formats.marks.placing import Marks, PlacedMark, place_marks, with_marks
 from cytoloop.formats.marks.tables import napari_marks, plain_marks
 from cytoloop.formats.movies import Movie
-from cytoloop.formats.sheet import find_layout, read_sheet
+from cytoloop.formats.sheet import Row, find_layout, read_sheet
 
 __all__ = ["Marks", "PlacedMark", "place_marks", "read_marks", "with_marks"]
 
+_SUMMARIES = ("Total", "Mean", "SD", "Min", "Max")  # rows that a spreadsheet or Fiji adds
 _HEADINGS = (("x", "y"), ("bx", "by", "width", "height"), ("xm", "ym"), ("axis-0", "axis-1"))
 
 
@@ -29,9 +30,14 @@ def read_marks(path: str | Path, movie: Movie | None = None) -> list[PlacedMark]
 
 
 def _table_marks(path: Path, movie: Movie | None) -> list[PlacedMark]:
-    layout, rows = find_layout(path, *_HEADINGS), list(read_sheet(path, *_HEADINGS))
+    layout = find_layout(path, *_HEADINGS)
+    rows = [row for row in read_sheet(path, *_HEADINGS) if not _is_summary(row)]
     if "axis-0" in layout.headings:
         return napari_marks(rows, layout)
     if rows and is_measurements(rows, layout):
         return measured_marks(rows, Opened.of(movie))
     return plain_marks(rows, layout)
+
+
+def _is_summary(row: Row) -> bool:
+    return any(row.text(heading) in _SUMMARIES for heading in ("label", "index", ""))

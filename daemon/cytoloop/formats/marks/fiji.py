@@ -21,7 +21,6 @@ from cytoloop_client.messages import Mark
 log = logging.getLogger(__name__)
 
 MOST_ROI_BYTES = 2**27  # unpacked
-_SUMMARY_ROWS = ("Mean", "SD", "Min", "Max")
 _NAMED_BY_MANAGER = re.compile(r"(?:^|:)(\d{4,})-\d{4,}-\d{4,}")  # its image, y and x
 
 
@@ -58,7 +57,6 @@ def is_measurements(rows: list[Row], layout: Layout) -> bool:
 
 
 def measured_marks(rows: list[Row], opened: Opened) -> list[PlacedMark]:
-    rows = [row for row in rows if row.text("label") not in _SUMMARY_ROWS]
     scale = _scale(rows, opened.pixel_size)
     if scale != 1:
         log.warning("Fiji's measurements are read as micrometres, at %g to a pixel.", scale)

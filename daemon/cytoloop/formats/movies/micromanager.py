@@ -169,6 +169,8 @@ def _page(file: BinaryIO, order: str, link: int) -> _Page:
         raise ValueError("not as Micro-Manager writes it")
     text = _bytes(file, values[_METADATA], min(counts[_METADATA], _MOST_METADATA))
     tags = json.loads(text.rstrip(b"\0").decode(errors="replace"))
+    if not isinstance(tags, dict):
+        raise ValueError("not Micro-Manager's metadata")
     height, width, samples = values[_HEIGHT], values[_WIDTH], values.get(_SAMPLES, 1)
     dtype = order + _PIXEL_TYPES[values[_BYTES] // (height * width * samples)]
     shape = (height, width, samples) if samples > 1 else (height, width)

@@ -118,10 +118,10 @@ class Movie:
         pixels, header = next(frames)
         sizes = axis_sizes(pixels, header)
         colour = " colour" if "S" in sizes else ""
-        facts = [f"{counted(len(points), 'frame')} of {sizes['X']}x{sizes['Y']}{colour}"]
-        facts[0] += f" {pixels.dtype.name}"
-        if len(self.streams) > 1:
-            facts.append(f"{len(self.streams)} positions ({listed(self.streams)})")
+        picture = f"{sizes['X']}x{sizes['Y']}{colour} {pixels.dtype.name}"
+        facts = [f"{counted(len(points), 'frame')} of {picture}"]
+        if len(streams := self.streams) > 1:
+            facts[0] = f"{len(streams)} positions ({listed(streams)}), the first with {facts[0]}"
         if "C" in sizes:
             names = header.channels or map(str, range(sizes["C"]))
             facts.append(f"{counted(sizes['C'], 'channel')} ({listed(names)})")

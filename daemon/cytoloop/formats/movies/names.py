@@ -22,6 +22,7 @@ _FIELDS = {
 _CLOCK = re.compile(
     r"(?<!\d)(?:\d{8}[-_T ]\d{4,6}|(?:\d{8}|\d{4}|\d\d)(?:[-_.:T dhm]\d\d){2,})(?!\d)"
 )
+_COUNTER = re.compile(r"^\d+(?=(_[a-z]\d+)*_t\d\d)")  # pymmcore-plus numbers every image first
 _WILDCARDS = {"*": ".*?", "?": ".", "{time}": r"(?P<time>\d+)", "{z}": r"(?P<z>-?\d+)"}
 _WILDCARDS |= {f"{{{field}}}": f"(?P<{field}>.+?)" for field in ("position", "channel")}
 _ADVICE = "say which to read with --names, such as 'phase_*' or '{position}_{channel}_t{time}.tif'"
@@ -86,6 +87,8 @@ class NameReader:
             if other != plane.path:
                 raise ValueError(f"{other} and {plane.path.name} are the same frame; {_ADVICE}")
         examples = {plane.moment: plane.path for plane in planes if isinstance(plane.moment, tuple)}
+        if len(examples) == len(planes) > len({plane.channel for plane in planes}) > 1:
+            raise ValueError(f"the channels in {planes[0].path.parent} share no numbers; {_ADVICE}")
         varying = [
             values for values in map(Counter, zip(*examples, strict=False)) if len(values) > 1
         ]
@@ -100,7 +103,8 @@ class NameReader:
 def _labelled_fields(stem: str) -> dict[str, str]:
     """Take each labelled number out of a name. What is left tells the time."""
     fields = {}
-    stem = rest = _CLOCK.sub(lambda clock: "".join(_DIGITS.findall(clock[0])), stem)
+    stem = _CLOCK.sub(lambda clock: "".join(_DIGITS.findall(clock[0])), stem)
+    rest = _COUNTER.sub("", stem)
     for field, spelling in _FIELDS.items():
         if matches := list(spelling.finditer(rest)):
             fields[field] = matches[-1][0]

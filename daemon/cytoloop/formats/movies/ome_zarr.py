@@ -1,7 +1,6 @@
 """OME-Zarr 0.4 and 0.5: an image, a plate of wells, or the series that bioformats2raw writes."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from cytoloop.formats.movies.images import natural
 from cytoloop.formats.movies.movie import Unreadable
 from cytoloop_client.messages import DEFAULT_STREAM
 
+KEPT_BYTES = 2**28
 _LETTERS = {"time": "T", "channel": "C"} | {name: name.upper() for name in "tczyxp"}
 
 
@@ -35,7 +35,7 @@ def zarr_stacks(path: Path) -> list[Hyperstack]:
         root = zarr.open(path, mode="r")
         if isinstance(root, zarr.Array):
             axes = UNNAMED * (root.ndim - 2) + "YX"
-            return [Hyperstack(path, root.shape, axes, partial(_read, path, root))]
+            return [Hyperstack(path, root.shape, axes, _Reader(path, root))]
         images = list(_images(root))
         names = [image.path for image in images] if len(images) > 1 else [DEFAULT_STREAM]
         return [_stack(path, image, name) for image, name in zip(images, names, strict=False)]
@@ -80,7 +80,7 @@ def _stack(path: Path, image: Any, name: str) -> Hyperstack:
         path,
         array.shape,
         letters,
-        partial(_read, path, array),
+        _Reader(path, array),
         name=name,
         channels=tuple(channel.get("label") or str(i) for i, channel in enumerate(channels)),
         pixel_size=step("X", MICROMETRES),
@@ -88,8 +88,30 @@ def _stack(path: Path, image: Any, name: str) -> Hyperstack:
     )
 
 
-def _read(path: Path, array: Any, selection: Selection) -> np.ndarray:
-    try:
-        return array[selection]
-    except Exception as error:  # each codec has its own kinds
-        raise Unreadable(f"{path} has a damaged chunk ({error})") from error
+class _Reader:
+    """Keeps a chunk that spans many time points, which would else be decoded for each of them."""
+
+    def __init__(self, path: Path, array: Any) -> None:
+        self._path, self._array = path, array
+        fitting = KEPT_BYTES * array.shape[0] // max(array.nbytes, 1)
+        self._depth = max(min(array.chunks[0], fitting), 1)
+        self._kept: tuple[Selection, np.ndarray] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Reader, (self._path, self._array)
+
+    def __call__(self, selection: Selection) -> np.ndarray:
+        first, *rest = selection
+        if isinstance(first, slice) or self._depth == 1:
+            return self._read(selection)
+        start = first - first % self._depth
+        block = (slice(start, start + self._depth), *rest)
+        if not self._kept or self._kept[0] != block:
+            self._kept = block, self._read(block)
+        return self._kept[1][first - start].copy()
+
+    def _read(self, selection: Selection) -> np.ndarray:
+        try:
+            return self._array[selection]
+        except Exception as error:  # each codec has its own kinds
+            raise Unreadable(f"{self._path} has a damaged chunk ({error})") from error

@@ -55,8 +55,7 @@ def open_movie(path: str | Path, reading: Reading = Reading()) -> Movie:  # noqa
         raise ValueError(f"{path} does not exist")
     movie = _open_folder(path, reading, depth=0) if path.is_dir() else _open_file(path, reading)
     if not movie:
-        named = f" named {reading.names}" if reading.names else ""
-        raise ValueError(next(iter(movie.failures), f"{path} holds no images{named} to read"))
+        raise ValueError(movie.failures[0] if movie.failures else _why_empty(path, reading))
     movie = replace(movie, points=in_time_order(movie.points), reading=reading)
     if reading.positions:
         return movie.only(*reading.positions)
@@ -79,6 +78,13 @@ def movie_name(path: Path) -> str:
     return name.removesuffix(".ome")
 
 
+def _why_empty(path: Path, reading: Reading) -> str:
+    if reading.names:
+        return f"{path} holds no images named {reading.names}"
+    packed = any(path.glob("*.gz")) or any(path.glob("*.zip"))
+    return f"{path} holds no images" + ("; unpack its compressed files first" if packed else "")
+
+
 def _open_file(path: Path, reading: Reading) -> Movie:
     suffix = path.suffix.lower()
     if suffix in VIDEO_SUFFIXES:
@@ -96,6 +102,8 @@ def _open_file(path: Path, reading: Reading) -> Movie:
             f"{path} is in {VENDORS[suffix]}'s own format; convert it to OME-TIFF with Bio-Formats:"
             f' bfconvert "{path.name}" "{path.stem}.ome.tif", or in Fiji, Plugins > Bio-Formats'
         )
+    if suffix in (".gz", ".zip"):
+        raise ValueError(f"{path} is compressed; unpack it first")
     raise ValueError(
         f"{path} is not a kind of movie that can be read: give a folder of images, "
         "a TIFF, a Micro-Manager acquisition, OME-Zarr, AVI or MP4"
@@ -140,8 +148,8 @@ def _open_folder(folder: Path, reading: Reading, depth: int) -> Movie:
     }
     files = [] if reading.names else _bulk(entries)
     loose = _attempt(partial(_open_loose, files=files), folder, reading)
-    nested = joined(folder, inner)
-    return nested if len(nested) > len(loose) or not files else loose
+    below = joined(folder, inner)
+    return below if len(below) > len(loose) or not files else loose
 
 
 def _attempt(opener: Callable[[Path, Reading], Movie], path: Path, reading: Reading) -> Movie:
@@ -212,4 +220,4 @@ def _side_by_side(folder: Path, files: list[Path], reading: Reading) -> Movie:
         if file not in covered:
             movies[movie_name(file)] = movie = _attempt(_open_file, file, reading)
             covered |= movie.files
-    return joined(folder, movies)
+    return joined(folder, movies if len(movies) != 1 else {"": movie})

@@ -11,8 +11,11 @@ from cytoloop.formats.movies.movie import Frame, Movie, TimePoint, Unreadable
 from cytoloop_client.messages import DEFAULT_STREAM, FrameHeader
 
 VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".wmv")
+_GREY_FORMATS = [int.from_bytes(tag, "little") for tag in (b"Y800", b"Y1\0\x10")]  # 8 and 16 bits
 
-os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # its complaints become `Unreadable`
+# Their complaints about a file become `Unreadable`.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 def open_video(path: Path) -> Movie:
@@ -52,6 +55,8 @@ class _Player:
         if not found:
             raise Unreadable(f"{self._path} is damaged at frame {index}")
         time = round(index / self._rate, 6) if self._rate > 0 else None
+        if pixels.ndim == 2:
+            return pixels, FrameHeader(axes="YX", time=time)
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), FrameHeader(axes="YXS", time=time)
 
 
@@ -60,4 +65,6 @@ def _capture(path: Path) -> cv2.VideoCapture:
     video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     if not video.isOpened():
         raise Unreadable(f"{path} is not a complete video, or its codec is unknown")
+    if video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) in _GREY_FORMATS:
+        video.set(cv2.CAP_PROP_CONVERT_RGB, 0)  # which would keep only the top 8 bits
     return video
