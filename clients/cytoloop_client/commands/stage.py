@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from prometheus_client import start_http_server
 
 from cytoloop_client import Client, Subscription
 from cytoloop_client.commands.options import control_option, key_option, stream_option
@@ -76,20 +75,6 @@ def start_log(file: Path | None = None) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", handlers=handlers)
 
 
-def serve_metrics(follower: Follower, address: str) -> None:
-    host, _, port = address.rpartition(":")
-    if not port.isdigit():
-        raise ValueError(f"--metrics must be HOST:PORT, not {address!r}")
-    try:
-        server, _ = start_http_server(int(port), host or "127.0.0.1", follower.metrics.registry)
-    except (OSError, OverflowError) as error:
-        raise ValueError(
-            f"cannot serve metrics at {address} ({error}): is another follower running? "
-            "If it drives another stage, give this one another --metrics"
-        ) from error
-    log.info("metrics at http://%s:%d/metrics", *server.server_address[:2])
-
-
 @click.command()
 @click.argument("label")
 @stage_option
@@ -140,7 +125,7 @@ def follow(
         publish = publish or client.status().publish
     with open_stage(stage_name) as stage, Subscription(publish, key=key) as subscription:
         follower = Follower(label, stage, known, Limits(**limits), stream=stream, dry_run=dry_run)
-        serve_metrics(follower, metrics)
+        log.info("metrics at %s", follower.metrics.serve(metrics))
         subscription.wait(PATIENCE)
         try:
             with suppress(KeyboardInterrupt):

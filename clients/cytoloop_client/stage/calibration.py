@@ -127,13 +127,14 @@ class _Survey:
         self._last = self._shoot(tolerance=FIRST_STEP / 2)
         self._field = min(self._last.picture.shape) * self._last.binning
         self._shift_to(self._shoot(tolerance=FIRST_STEP / 2))  # is there anything to see?
+        self._has_moved = False
         self._claim = claim(stage)
 
     def close(self) -> None:
         with self._claim:
-            if (self._target != self._home).any():
+            if self._has_moved:
                 self._move_to(as_point(self._home))
-                self._shoot(tolerance=max(length(self._target - self._home) / 4, FIRST_STEP / 2))
+                self._shoot(tolerance=FIRST_STEP / 2)
 
     def find_step(self, max_step: float) -> float:
         """Go out along -x in growing hops, until the picture has moved far enough."""
@@ -176,7 +177,7 @@ class _Survey:
 
     def _move_to(self, target: Point) -> None:
         log.info("move to %.2f, %.2f um", *target)
-        self._target = np.array(target)
+        self._target, self._has_moved = np.array(target), True
         self._stage.move_to(*target)
 
     def _shoot(self, tolerance: float) -> _Shot:

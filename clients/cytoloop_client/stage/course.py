@@ -40,7 +40,8 @@ class Course:
         frames = max(frame - last_frame, 1)
         step = stage - last_stage
         miss = step + offset - last_offset - self.velocity * frames
-        self.trial.weigh(step, miss, self._noise * frames)
+        if self.trial.weigh(step, miss, self._noise * frames):
+            return  # or a fault would come to pass for the cell's own speed
 
         # A jolt of the sample must not pass for speed.
         surprise = shorten(miss, max(3 * self._noise * frames, LEAST_SURPRISE * self._field))

@@ -31,9 +31,10 @@ class Follower:
         *,
         stream: str | None = None,
         dry_run: bool = False,
+        metrics: FollowerMetrics | None = None,
     ) -> None:
         self.steering = Steering(label, calibration, limits)
-        self.metrics = FollowerMetrics()
+        self.metrics = metrics or FollowerMetrics()
         self.moves = 0
         self._stage, self._stream, self._dry_run = stage, stream, dry_run
         self._freshness = Freshness()

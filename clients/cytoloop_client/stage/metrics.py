@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, start_http_server
 
 from cytoloop_client.stage.steering import State, Steering
 
@@ -27,6 +27,18 @@ class FollowerMetrics:
         states = self._gauge("state", "1 for the follower's present state.", "state")
         self._states = {state: states.labels(state) for state in get_args(State)}
         self._states["paused"].set(1)
+
+    def serve(self, address: str) -> str:
+        """Answer at HOST:PORT for as long as the process lives. Returns the URL."""
+        host, _, port = address.rpartition(":")
+        try:
+            server, _ = start_http_server(int(port), host or "127.0.0.1", self.registry)
+        except (OSError, OverflowError, ValueError) as error:
+            raise ValueError(
+                f"cannot serve metrics at {address} ({error}): stop the follower that is running, "
+                "or give --metrics another HOST:PORT"
+            ) from error
+        return f"http://{host or '127.0.0.1'}:{server.server_port}/metrics"
 
     def count_move(self) -> None:
         self._moves.inc()

@@ -47,25 +47,30 @@ class Trial:
         return bool(self._odds.max() < CLEARED)
 
     @property
+    def suspect(self) -> bool:
+        return bool(self._odds.max() > SUSPECT)
+
+    @property
     def guilty(self) -> bool:
         return bool(self._odds.max() > GUILTY)
 
-    def weigh(self, step: Vector, miss: Vector, noise: float) -> None:
+    def weigh(self, step: Vector, miss: Vector, noise: float) -> bool:
         """After a `step` of the stage, the cell was `miss` away from where it was expected.
-        Without a step, it is usually `noise` away."""
+        Without a step, it is usually `noise` away. Returns whether a fault may be the cause."""
         self._noise = min(noise, MOST_NOISE * self._field)
         if length(step) < BACKLASH * self._field / 2:
-            return
+            return False
         self._moves += 1
         scale = 2 * self._noise**2 + (2 * BACKLASH * self._field) ** 2 + (0.3 * length(step)) ** 2
         # Student's t, since cells now and then turn sharply or are shoved.
         unexplained = np.square(miss - FAULTS @ step).sum(1)
         evidence = 3 * np.log((scale + miss @ miss) / (scale + unexplained))
         self._odds = np.maximum(self._odds + evidence.clip(max=MOST_EVIDENCE), FLOOR)
+        return self.suspect and bool(evidence[self._odds.argmax()] > SUSPECT)
 
     def temper(self, step: Vector) -> Vector:
         """Keep a step short while a fault is suspected, and make it tell on one not yet cleared."""
-        if self._odds.max() > SUSPECT:
+        if self.suspect:
             step = shorten(step, WARY_STEP * self._field)
         if self.cleared or self._moves < 2:
             return step

@@ -69,6 +69,7 @@ def virtual_core(microscope: VirtualMicroscope) -> UniMMCore:
     core.initializeAllDevices()
     core.setCameraDevice("Camera")
     core.setXYStageDevice("XY")
+    core.setAutoShutter(False)  # there is none
     core.definePixelSizeConfig("virtual")
     core.setPixelSizeUm("virtual", microscope.pixel_size)
     return core

@@ -1,0 +1,107 @@
+"""What the demo puts on: a virtual microscope that films a dish, and a follower that drives it."""
+
+import logging
+import math
+import threading
+import time
+from contextlib import suppress
+
+from cytoloop.virtual.microscope import VirtualMicroscope
+from cytoloop.virtual.rover import Rover
+from cytoloop.virtual.stage import VirtualStage
+from cytoloop_client import Calibration, FramePublisher, Subscription
+from cytoloop_client.stage import Follower, Limits, Stopped, measure_calibration
+from cytoloop_client.stage.calibration import Measurement
+from cytoloop_client.stage.metrics import PREFIX, FollowerMetrics
+from cytoloop_models.simulator import Recipe, Specimen
+
+log = logging.getLogger(__name__)
+
+LABEL = "rover"
+RATE = 20  # frames a second
+FIELD = (336, 448)
+LIMITS = Limits(travel=math.inf, timeout=5)
+RECIPE = Recipe(
+    modality="phase",
+    diameter=28,
+    cells=190,
+    world=(1700, 1700),
+    speed=0.03,
+    elongation=1.5,
+    roughness=0.08,
+    spacing=1.4,
+    debris=150,
+)
+
+
+class Show:
+    def __init__(self) -> None:
+        stage = VirtualStage(delay=0.03, speed=2000, backlash=1.0)
+        self._microscope = VirtualMicroscope(Specimen(RECIPE), stage, shape=FIELD, angle=30)
+        self.metrics = FollowerMetrics()
+        self._takes: list[tuple[Rover, Follower]] = []
+        self._frames = self._centred_frames = 0
+
+    def calibrate(self) -> Measurement:
+        self._microscope.pace = 0
+        measurement = measure_calibration(self._microscope.stage, self._microscope.snap)
+        self._microscope.pace = 1
+        return measurement
+
+    def run(
+        self, feed: FramePublisher, positions: Subscription, known: Calibration, seconds: float
+    ) -> None:
+        """Film and follow until the time is up, or Ctrl-C. If following stops, mark anew."""
+        end = time.monotonic() + seconds
+        with suppress(KeyboardInterrupt):
+            while time.monotonic() < end:
+                rover = Rover(self._microscope)
+                follower = Follower(
+                    LABEL, self._microscope.stage, known, LIMITS, metrics=self.metrics
+                )
+                self._takes.append((rover, follower))
+                thread = threading.Thread(target=_follow, args=(follower, positions))
+                thread.start()
+                try:
+                    self._film(feed, rover, mark=True)
+                    while thread.is_alive() and time.monotonic() < end:
+                        self._film(feed, rover)
+                finally:
+                    follower.end()
+                    thread.join()
+
+    def summary(self) -> dict[str, str]:
+        fields = sum(rover.distance for rover, _ in self._takes) / min(FIELD)
+        tracked, waited = (
+            self.metrics.registry.get_sample_value(f"{PREFIX}position_age_seconds_{part}") or 0
+            for part in ("count", "sum")
+        )
+        return {
+            "frames tracked": f"{tracked:.0f} of {self._frames}",
+            "mean latency": f"{1000 * waited / max(tracked, 1):.1f} ms from camera to follower",
+            "cell travelled": f"{fields:.1f} fields of view",
+            "divisions": str(sum(rover.divisions for rover, _ in self._takes)),
+            "stage moves": str(sum(follower.moves for _, follower in self._takes)),
+            "follower stops": str(len(self._takes[1:])),
+            "truly centred": f"{self._centred_frames} of {self._frames} frames (central quarter)",
+        }
+
+    def _film(self, feed: FramePublisher, rover: Rover, mark: bool = False) -> None:
+        due = time.monotonic() + 1 / RATE
+        header, pixels, _ = self._microscope.snap()
+        truth = self._microscope.locate(rover.cell, LABEL)
+        header.time, header.marks = time.time(), (truth,) if mark else ()
+        feed.send(pixels, header)
+        self._frames += 1
+        self._centred_frames += (
+            max(abs(truth.y / FIELD[0] - 0.5), abs(truth.x / FIELD[1] - 0.5)) < 0.25
+        )
+        rover.live()
+        time.sleep(max(due - time.monotonic(), 0))
+
+
+def _follow(follower: Follower, positions: Subscription) -> None:
+    try:
+        follower.run(positions)
+    except Stopped as stop:
+        log.warning("The follower stopped: %s. Marking the cell nearest the centre.", stop)
