@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 RECENT_BYTES = 128 << 20  # of the frames kept, in all streams, for marks that arrive late
 RECENT_FRAMES = 1000
+MAX_FIELD = 400_000  # square diameters in a frame whose every cell is tracked
 
 
 class _Recent(NamedTuple):
@@ -79,6 +80,11 @@ class Engine:
         if stream is None and len(self._streams) >= self.settings.max_streams:
             raise ValueError(f"a run holds at most {self.settings.max_streams} streams")
         diameter = self._diameter_for(image)
+        if diameter and image.size > MAX_FIELD * diameter**2:
+            raise ValueError(
+                f"a diameter of {diameter:g} is too small for a frame of {image.size:,} pixels; "
+                "check it, or crop the frames"
+            )
         if stream is None:
             stream = self._streams[header.stream] = self._new_stream(header.stream)
         calibration = self.calibration
@@ -112,7 +118,7 @@ class Engine:
         return self._stream(stream).forget(cell)
 
     def find_all(self, diameter: float | Literal["auto"] | None) -> None:
-        """Track every cell of about this size from now on; with None, start no more tracks."""
+        """Track every cell of about this size from now on; with None, the marked ones only."""
         diameter = _checked(self.settings, {"diameter": diameter}).diameter
         if diameter and self.settings.method != "default":
             raise ValueError(f"{self.settings.method} follows marked cells only: give no diameter")

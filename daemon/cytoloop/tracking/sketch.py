@@ -69,8 +69,9 @@ def measure_shift(
     likeness, support = _agreement(before, after, measured)
     unchanged, _ = _agreement(before, after, expected * after.scale)
     slight = abs(measured - expected * after.scale) < 1.5
-    better = likeness > max(0.3, unchanged + (-0.02 if slight else 0.1))
-    if better and (support > 1.5 or (moved and not expected)):
+    better = likeness > unchanged + (-0.02 if slight else 0.1)
+    chance = 0.25 + (0 if moved and not expected else 1.1 / max(support, 0.1))
+    if better and likeness > chance:
         return measured / after.scale, likeness
     return expected, unchanged
 

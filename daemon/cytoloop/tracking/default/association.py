@@ -4,25 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.tracking.default.maps import Maps, Spots
+from cytoloop.tracking.default.maps import Spots
 from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
 from cytoloop.tracking.default.particles import MAX_REACH, Forecast
-from cytoloop.tracking.default.tracks import Tracks
-from cytoloop_models import layout
+from cytoloop.tracking.default.tracks import BLIND_HEAT, Tracks
 
 # A pairing's log odds against the cell going unseen and the peak being something new.
-_BIAS = 5.0
+_BIAS = 8.0
 _LIKENESS = 10.0
+_UNLIKE = 0.5  # a cell's looks can change at a stroke: a greater fall in likeness says no more
 _OBJECTNESS = 1.5
-_SIZE_CHANGE = 2.0
-_UNPROVEN = 2.0
-_FAINT = 3.0
+_SIZE_CHANGE = 1.5
+_BLIND = 4.0
+_FIRST_CLAIM, _CLAIM_GROWTH = 2.0, 0.7
+_MITOTIC_TOLERANCE = 0.5
 _ROUNDS = 5
-
-_SEARCH_RADIUS = 6  # grid points
-_LIKENESS_SLACK = 0.25
-_LEAST_LIKENESS = 0.45
-_HELD_FRAMES = 3  # for which an unmarked cell is followed by its head alone
 
 
 class Sightings(NamedTuple):
@@ -40,13 +36,16 @@ def pair_with_peaks(tracks: Tracks, expected: Forecast, peaks: Spots) -> Sightin
     rows, picks = near_pairs(expected.centre, peaks.position, reach)
     likeness = np.vecdot(tracks.head.take(rows, 0), peaks.sample.take(picks, 0))
     size_change = np.add.reduce(np.abs(tracks.size.take(rows, 0) - peaks.size.take(picks, 0)), 1)
-    change = _LIKENESS * (likeness - tracks.likeness.take(rows)) - _SIZE_CHANGE * size_change
-    # A cell in mitosis changes its looks, and an unproven one may be no cell.
-    tolerance = 1 - 0.5 * tracks.dividing
-    prior = _BIAS - _UNPROVEN / (tracks.age + 1.0) - _FAINT * (1 - tracks.heat)
-    odds = np.exp(prior.take(rows) + tolerance.take(rows) * change)
+    fall = np.minimum(tracks.likeness.take(rows) - likeness, _UNLIKE)
+    change = _LIKENESS * fall + _SIZE_CHANGE * np.minimum(size_change, 1.5)
+    tolerance = 1 - _MITOTIC_TOLERANCE * tracks.dividing
+    prior = _BIAS - _BLIND * (tracks.heat < BLIND_HEAT)
+    odds = np.exp(prior.take(rows) - tolerance.take(rows) * change)
     odds *= expected.density(rows, peaks.position.take(picks))
     odds *= peaks.heat.take(picks) ** _OBJECTNESS
+    # A newcomer may be only a known cell that was missed, so its claim grows with its age.
+    claim = np.exp(-_FIRST_CLAIM - _CLAIM_GROWTH * np.minimum(tracks.standing, 20))
+    odds /= 1 + (np.bincount(rows, odds, len(claim)) * claim).take(rows)
 
     belief = _marginals(rows, picks, odds)
     (likely,) = ((belief > 0.1) & (odds > 1)).nonzero()
@@ -64,40 +63,3 @@ def _marginals(rows: np.ndarray, picks: np.ndarray, odds: np.ndarray) -> np.ndar
         claim = odds / (np.bincount(rows, offered).take(rows) - offered + 1)
         offered = odds / (np.bincount(picks, claim).take(picks) - claim + 1)
     return offered / (np.bincount(rows, offered).take(rows) + 1)
-
-
-def search_by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> Sightings:
-    """Add the cells without a peak that their heads still find, near where they should be."""
-    wanted = (tracks.cell > 0) & (tracks.pinned | (tracks.unseen == 0))
-    wanted[seen.rows] = False
-    (rows,) = wanted.nonzero()
-    if not len(rows):
-        return seen
-    squares = maps.around(expected.centre[rows], _SEARCH_RADIUS + 2)
-    response = maps.respond(tracks.head[rows], squares).reshape(len(rows), -1)
-    points = squares[:, 2:-2, 2:-2].reshape(len(rows), -1)
-    places = maps.place(points)
-    distance = np.abs(places - expected.centre[rows, None]) / expected.spread[rows, None]
-    score = _LIKENESS * response - 2.5 * np.log1p(distance**2 / 3)
-    best = np.arange(len(rows)), score.argmax(1)
-    likeness = response[best]
-    weights = np.exp(3 * (score - score[best][:, None]))
-    weights *= np.abs(places - places[best][:, None]) < 0.2
-    position = (weights * places).sum(1) / weights.sum(1)
-
-    found = likeness > np.maximum(tracks.likeness[rows] - _LIKENESS_SLACK, _LEAST_LIKENESS)
-    solid = maps.probability(points[best], layout.FOREGROUND) > 0.5
-    found &= tracks.pinned[rows] | solid & (tracks.peakless[rows] < _HELD_FRAMES)
-    if not found.any():
-        return seen
-    rows = rows[found]
-    spots = maps.read(points[best][found])._replace(
-        position=position[found], size=tracks.size[rows]
-    )
-    return Sightings(
-        np.concatenate((seen.rows, rows)),
-        seen.spots.join(spots),
-        np.concatenate((seen.likeness, likeness[found])),
-        np.concatenate((seen.belief, np.maximum(1 - tracks.heat[rows], 0.6))),
-        seen.peaks,
-    )

@@ -53,8 +53,10 @@ class Spots(NamedTuple):
 class _Lattice(NamedTuple):
     """Look-up tables for a window's grid."""
 
-    places: np.ndarray  # each point's position in the window
-    depth: np.ndarray  # how far inside it lies, up to a diameter
+    down: np.ndarray  # each row's place in the window
+    across: np.ndarray  # each column's
+    row_depth: np.ndarray  # how far inside the window each row lies, up to a diameter
+    column_depth: np.ndarray
     floor: np.ndarray  # the least heat byte of a peak there
     taps: np.ndarray  # index steps to the points under a head
     picture: np.ndarray  # index steps to the pixels around a point
@@ -62,13 +64,16 @@ class _Lattice(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _lattice(rows: int, columns: int) -> _Lattice:
-    y, x = np.ogrid[:rows, :columns]
-    inset = np.minimum(np.minimum(y, rows - 1 - y), np.minimum(x, columns - 1 - x))
+    y, x = np.arange(rows), np.arange(columns)
+    floor = np.full((rows, columns), 255, np.uint8)
+    floor[_BORDER:-_BORDER, _BORDER:-_BORDER] = _FAINTEST_BYTE
     taps, around = np.array([-2, 0, 2]), np.arange(PICTURE_SIDE) - PICTURE_SIDE // 2 + 1
     return _Lattice(
-        ((x + 0.25 + 1j * (y + 0.25)) / GRID).astype(np.complex64).ravel(),
-        np.minimum(inset / GRID, 1).astype(np.float32).ravel(),
-        np.where(inset < _BORDER, 255, _FAINTEST_BYTE).astype(np.uint8),
+        1j * (y + 0.25) / GRID,
+        (x + 0.25) / GRID + 0j,
+        np.minimum(np.minimum(y, y[::-1]) / GRID, 1),
+        np.minimum(np.minimum(x, x[::-1]) / GRID, 1),
+        floor,
         (taps[:, None] * columns + taps).ravel(),
         around[:, None] * columns * layout.STRIDE + around,
     )
@@ -87,13 +92,13 @@ class Maps:
         self._points = self._grid.reshape(-1, layout.CHANNELS)
         self._lattice = _lattice(self._rows, self._columns)
         self._origins = np.array([complex(*at) / WORKING_DIAMETER for at in windows.corners])
+        self._row_places = self._origins[:, None] + self._lattice.down
 
     def peaks(self) -> Spots:
         """One spot for each thing that may be a cell."""
         heat = np.ascontiguousarray(self._grid[..., layout.HEAT])
         highest = cv2.dilate(heat.reshape(-1, self._columns), _THREE_BY_THREE).reshape(heat.shape)
-        np.maximum(highest, self._lattice.floor, out=highest)
-        peaks = self.read((heat >= highest).ravel().nonzero()[0])
+        peaks = self.read(((heat == highest) & (heat > self._lattice.floor)).ravel().nonzero()[0])
         return self._without_repeats(peaks) if len(peaks.point) > 1 else peaks
 
     def read(self, points: np.ndarray) -> Spots:
@@ -111,17 +116,17 @@ class Maps:
         )
 
     def place(self, points: np.ndarray) -> np.ndarray:
-        if len(self._origins) == 1:
-            return self._lattice.places.take(points) + self._origins
-        windows, within = np.divmod(points, self._rows * self._columns)
-        return self._lattice.places.take(within) + self._origins.take(windows)
+        rows, columns = np.divmod(points, self._columns)
+        return self._row_places.take(rows) + self._lattice.across.take(columns)
 
     def probability(self, points: np.ndarray, channel: int) -> np.ndarray:
         return _PROBABILITY.take(self._points[points, channel])
 
     def depth(self, points: np.ndarray) -> np.ndarray:
         """How far within its window each point lies, up to a diameter."""
-        return self._lattice.depth.take(points, mode="wrap")
+        rows, columns = np.divmod(points, self._columns)
+        lattice = self._lattice
+        return np.minimum(lattice.row_depth[rows % self._rows], lattice.column_depth[columns])
 
     def around(self, positions: np.ndarray, radius: int) -> np.ndarray:
         """The square of grid points about each position, in the window that sees it best."""

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.tracking.default.tracks import PARTICLES, Tracks
+from cytoloop.tracking.default.tracks import BLIND_HEAT, PARTICLES, Tracks
 
-LEAST_SPREAD = 0.04
+LEAST_SPREAD = 0.08
 MAX_REACH = 6.0
 _DEGREES = 3.0  # of Student's t
 _WIDENING = 0.6  # the power of time by which errors grow
@@ -47,8 +47,18 @@ def forecast(tracks: Tracks, elapsed: float, shift: complex) -> Forecast:
     particles = tracks.particles + tracks.velocities * np.minimum(gap, elapsed + _COASTING)[:, None]
     if shift:
         particles += shift
-    spread = np.hypot(tracks.spread * gap**_WIDENING, _MITOTIC_SPREAD * tracks.dividing)
-    return Forecast(particles, particles @ _MEAN, gap, spread + LEAST_SPREAD, shift)
+    adrift = elapsed + tracks.peakless * (tracks.heat >= BLIND_HEAT)
+    spread = tracks.spread * np.maximum(gap, adrift) ** _WIDENING
+    spread = np.hypot(spread + LEAST_SPREAD, _MITOTIC_SPREAD * tracks.dividing)
+    return Forecast(particles, particles @ _MEAN, gap, spread, shift)
+
+
+def advance(tracks: Tracks, expected: Forecast) -> None:
+    """Put every track where it is expected, until `resample` says where it was seen."""
+    if expected.shift:
+        tracks.trail += expected.shift
+        tracks.particles += expected.shift
+    tracks.position, tracks.gap = expected.centre.copy(), expected.gap.copy()
 
 
 def resample(
@@ -69,7 +79,7 @@ def resample(
 
     error = np.abs(positions - expected.centre.take(rows)) * gap**-_WIDENING
     spread = tracks.spread.take(rows)
-    rate = np.maximum(1 / (tracks.age.take(rows) + 2), _SPREAD_RATE)
+    rate = np.maximum(1 / (tracks.age.take(rows) + 3), _SPREAD_RATE) * (belief > 0.75)
     tracks.spread[rows] = spread + rate * (np.minimum(0.7 * error, 3 * spread + 0.1) - spread)
     tracks.position[rows] = positions
     tracks.gap[rows] = 0

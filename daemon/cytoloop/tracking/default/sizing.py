@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cytoloop.tracking.default.maps import Maps, Spots
-from cytoloop.tracking.default.windows import windows_around
+from cytoloop.tracking.default.windows import extent_of, windows_around
 from cytoloop.tracking.method import Box
 from cytoloop_models.runtime import Runner
 
@@ -52,7 +52,7 @@ def _trials(image: np.ndarray) -> list[float]:
 
 
 def _peaks(run: Runner, image: np.ndarray, diameter: float, centre: complex, reach: float) -> Spots:
-    extent = complex(*image.shape[::-1]) / diameter
+    extent = extent_of(image, diameter)
     return Maps(run, image, diameter, windows_around([centre / diameter], [reach], extent)).peaks()
 
 

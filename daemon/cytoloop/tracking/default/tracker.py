@@ -3,57 +3,59 @@
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
+from cytoloop.tracking.default import saving
 from cytoloop.tracking.default.population import Population
+from cytoloop.tracking.default.publishing import as_cells
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop.tracking.method import Box, Outcome, Scene
-from cytoloop.tracking.settings import TrackingSettings
-from cytoloop_client.messages import Cell
+from cytoloop.tracking.settings import MIN_DIAMETER, TrackingSettings
+from cytoloop_client.messages import Cell, Event
 from cytoloop_models.runtime import Runner
 
-_SIZE_RANGE = 0.5, 2.2  # of the cells in a population, over its diameter
-_LEARNT = ("head", "likeness", "pictures", "spread", "heat", "grown_size", "pinned", "dead", "age")
-_QUEUED = ("samples", "confidences", "slots")
+_SMALLEST, _LARGEST = 0.25, 3.0  # of the cells that join a population, over its diameter
 
 
 class DefaultTracker:
+    """See `Tracker` for what its methods promise."""
+
     def __init__(self, run: Runner, settings: TrackingSettings, new_id: Callable[[], int]) -> None:
-        self._make = lambda diameter: Population(diameter, run, settings, new_id)
+        self._found_population = partial(Population, run=run, settings=settings, new_id=new_id)
         self._max_cells = settings.max_cells
         self._populations: list[Population] = []
         self._diameter: float | None = None
+        self._legible = True
 
     def step(self, scene: Scene) -> Outcome:
-        if scene.diameter != self._diameter:
-            self._find_all(scene.diameter)
-        populations = [
-            each for each in self._populations if each.finds_all or each.tracks.cell.any()
-        ]
-        self._populations = populations
-        if not scene.flaw:
-            looks = [each.look(scene) for each in populations]
-            if any(map(Population.is_surprised, populations, looks)) and scene.look_again():
-                return self.step(scene)
-            events = []
-            for each, look in zip(populations, looks, strict=True):
-                shown = sum(np.count_nonzero(other.tracks.cell) for other in populations)
-                events += each.update(look, scene.image, max(self._max_cells - shown, 0))
-            return Outcome(events, sum(each.untracked for each in populations))
-        for each in populations:
-            each.coast(scene)
-        return Outcome([])
+        events = self._find_all(scene.diameter) if scene.diameter != self._diameter else []
+        self._populations = [p for p in self._populations if p.finds_all or p.tracks.shown]
+        populations = self._populations
+        looks = [] if scene.flaw else [each.look(scene) for each in populations]
+        if any(map(Population.is_surprised, populations, looks)) and scene.look_again():
+            looks = [] if scene.flaw else [each.look(scene) for each in populations]
+        self._legible = scene.flaw not in ("dark", "saturated")
+        untracked = 0
+        for index, each in enumerate(populations):
+            if scene.flaw:
+                each.coast(scene)
+            else:
+                room = self._max_cells - sum([other.tracks.shown for other in populations])
+                events += each.update(looks[index], scene.image, max(room, 0))
+                untracked += each.untracked
+        return Outcome(events, untracked)
 
     def cells(self) -> list[Cell]:
-        return [cell for each in self._populations for cell in each.cells()]
+        return [cell for each in self._populations for cell in as_cells(each.tracks, each.diameter)]
 
     def start(self, image: np.ndarray, boxes: Mapping[int, Box]) -> None:
         parents = {cell.cell: cell.parent for cell in self.cells() if cell.cell in boxes}
         for cell in parents:
             self.drop(cell)
         for population, members in self._sort(boxes).items():
-            population.start(image, members)
+            population.start(image, members, self._legible)
         for cell, parent in parents.items():
             population, row = self._find(cell)
             population.tracks.parent[row] = parent
@@ -73,19 +75,27 @@ class DefaultTracker:
         return list(zip(population.tracks.pictures[row, order], confidences, strict=True))
 
     def checkpoint(self) -> dict[str, np.ndarray]:
-        return {}
+        return {
+            f"{index}.{name}": array
+            for index, population in enumerate(self._populations)
+            for name, array in saving.save(population).items()
+        }
 
     def restore(self, cells: Sequence[Cell], checkpoint: Mapping[str, np.ndarray]) -> None:
+        saved: dict[str, dict[str, np.ndarray]] = {}
+        for key, array in checkpoint.items():
+            index, _, name = key.partition(".")
+            saved.setdefault(index, {})[name] = array
+        self._populations = [self._found_population(s["diameter"].item()) for s in saved.values()]
         boxes = {cell.cell: Box(cell.x, cell.y, cell.width, cell.height) for cell in cells}
         parents = {cell.cell: cell.parent for cell in cells}
         for population, members in self._sort(boxes).items():
-            table = np.array(list(members.values())) / population.diameter
-            tracks = Tracks.unfitted(
-                table[:, 0] + 1j * table[:, 1], np.log(table[:, 2:], dtype="f4")
-            )
-            tracks.cell[:], tracks.parent[:] = list(members), [parents[cell] for cell in members]
-            tracks.likeness[:] = 0
+            tracks = Tracks.unfitted(np.array(list(members.values())) / population.diameter)
+            tracks.adopt(list(members), pinned=False)
+            tracks.parent[:] = [parents[cell] for cell in members]
             population.add(tracks)
+        for population, arrays in zip(self._populations, saved.values(), strict=False):
+            saving.load(population, arrays)
 
     def _find(self, cell: int) -> tuple[Population, int]:
         for population in self._populations:
@@ -95,24 +105,40 @@ class DefaultTracker:
 
     def _sort(self, boxes: Mapping[int, Box]) -> dict[Population, dict[int, Box]]:
         """Give each box a population of its size, founding those that are missing."""
-        sizes = {cell: math.sqrt(box.width * box.height) for cell, box in boxes.items()}
+        sizes = {
+            c: max(math.sqrt(box.width * box.height), MIN_DIAMETER) for c, box in boxes.items()
+        }
         groups: dict[Population, dict[int, Box]] = {}
         index = 0
         while sizes:
             if index == len(self._populations):
-                self._populations.append(self._make(statistics.median_high(sizes.values())))
+                diameter = statistics.median_high(sizes.values())
+                self._populations.append(self._found_population(diameter))
             population = self._populations[index]
-            least, most = (population.diameter * share for share in _SIZE_RANGE)
-            for cell in [cell for cell, size in sizes.items() if least <= size <= most]:
+            for cell in [cell for cell, size in sizes.items() if _suits(population, size)]:
                 groups.setdefault(population, {})[cell] = boxes[cell]
                 del sizes[cell]
             index += 1
         return groups
 
-    def _find_all(self, diameter: float | None) -> None:
-        self._diameter = diameter
-        for population in self._populations:
-            population.finds_all = False
+    def _find_all(self, diameter: float | None) -> list[Event]:
+        """Begin to find cells of this size. Unmarked cells that are no longer wanted end."""
+        self._diameter, events = diameter, []
+        finder = None
         if diameter:
-            self._populations.insert(0, self._make(diameter))
-            self._populations[0].finds_all = True
+            finder = next((each for each in self._populations if _suits(each, diameter)), None)
+            finder = finder or self._found_population(diameter)
+            finder.find_all(diameter)
+        others = [each for each in self._populations if each is not finder]
+        for each in others:
+            if each.finds_all:
+                (unwanted,) = (~each.tracks.pinned).nonzero()
+                events += each.tracks.events("ended", unwanted)
+                each.remove(unwanted)
+                each.finds_all = False
+        self._populations = [finder, *others] if finder else others
+        return events
+
+
+def _suits(population: Population, size: float) -> bool:
+    return _SMALLEST <= size / population.diameter <= _LARGEST

@@ -1,17 +1,24 @@
 """What is known of each cell, as columns."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cytoloop.tracking import queue
 from cytoloop.tracking.default.maps import FEATURES, PICTURE_SIDE, TAPS, Spots
+from cytoloop_client.messages import Event, EventKind
 
 PARTICLES = 12
 TRAIL = 4
 SAMPLE = TAPS * FEATURES
 FIRST_SPREAD = 0.2
 FIRST_LIKENESS = 0.8
+BLIND_HEAT = 0.1  # a marked thing with usually lower peaks is one that the trunk does not know
+ESTABLISHED = 10  # the standing of a cell that is surely its own
+
+_HALVES = np.full(2, 0.5, np.float32)
 
 
 @dataclass
@@ -39,11 +46,12 @@ class Tracks:
 
     heat: np.ndarray  # its peak's usual height, counting 0 for none
     dividing: np.ndarray  # the recent probability of mitosis
-    evidence: np.ndarray  # that it is a cell at all, summed over its frames
+    evidence: np.ndarray  # that it is a cell at all: the sum of its peaks' heights
     doubt: np.ndarray  # left by recent choices between peaks
     confidence: np.ndarray
 
     age: np.ndarray  # frames since it was first seen
+    standing: np.ndarray  # frames on which it had a peak
     gap: np.ndarray  # time since it was last seen
     peakless: np.ndarray  # frames since it had a peak of its own
     unseen: np.ndarray  # frames since even its head found it
@@ -54,8 +62,8 @@ class Tracks:
     def at(cls, spots: Spots, pictures: np.ndarray, spread: float) -> "Tracks":
         """Hidden tracks that begin at these spots."""
         count = len(spots.position)
-        ids, counters = np.zeros((2, count), np.int64), np.zeros((4, count), np.int32)
-        flags, levels = np.zeros((3, count), bool), np.zeros((4, count), np.float32)
+        ids, counters = np.zeros((2, count), np.int64), np.zeros((5, count), np.int32)
+        flags, levels = np.zeros((3, count), bool), np.zeros((3, count), np.float32)
         return cls(
             cell=ids[0],
             parent=ids[1],
@@ -63,7 +71,7 @@ class Tracks:
             position=spots.position,
             size=spots.size,
             trail=spots.position[:, None].repeat(TRAIL, 1),
-            grown_size=spots.size.sum(1) / 2,
+            grown_size=spots.size @ _HALVES,
             particles=spots.position[:, None].repeat(PARTICLES, 1),
             velocities=np.zeros((count, PARTICLES), complex),
             spread=levels[0] + spread,
@@ -71,13 +79,14 @@ class Tracks:
             likeness=levels[0] + FIRST_LIKENESS,
             updated=flags[1],
             pictures=pictures[:, None].repeat(queue.LENGTH, 1),
-            heat=spots.heat,
+            heat=spots.heat.copy(),
             dividing=spots.dividing,
-            evidence=levels[1],
-            doubt=levels[2],
+            evidence=spots.heat.copy(),
+            doubt=levels[1],
             confidence=spots.heat.copy(),
             age=counters[0],
-            gap=levels[3],
+            standing=counters[4],
+            gap=levels[2],
             peakless=counters[1],
             unseen=counters[2],
             still=counters[3],
@@ -85,15 +94,46 @@ class Tracks:
         )
 
     @classmethod
-    def unfitted(cls, position: np.ndarray, size: np.ndarray) -> "Tracks":
-        """Tracks of which nothing is known but their boxes."""
-        count = len(position)
-        heat, dividing = np.full(count, 0.5, np.float32), np.zeros(count, np.float32)
-        spots = Spots(heat, position, size, heat, dividing, np.zeros((count, SAMPLE), np.float32))
-        return cls.at(spots, np.zeros((count, PICTURE_SIDE, PICTURE_SIDE), np.uint8), FIRST_SPREAD)
+    def unfitted(cls, boxes: np.ndarray) -> "Tracks":
+        """Tracks of which nothing is known but x, y, width and height."""
+        count = len(boxes)
+        spots = Spots(
+            point=np.zeros(count, np.intp),
+            position=boxes[:, 0] + 1j * boxes[:, 1],
+            size=np.log(boxes[:, 2:], dtype=np.float32),
+            heat=np.full(count, 0.5, np.float32),
+            dividing=np.zeros(count, np.float32),
+            sample=np.zeros((count, SAMPLE), np.float32),
+        )
+        pictures = np.zeros((count, PICTURE_SIDE, PICTURE_SIDE), np.uint8)
+        tracks = cls.at(spots, pictures, FIRST_SPREAD)
+        tracks.likeness[:] = 0
+        return tracks
 
     def __len__(self) -> int:
         return len(self.cell)
+
+    @property
+    def shown(self) -> int:
+        """How many have ids."""
+        return int(np.count_nonzero(self.cell))
+
+    @property
+    def mean_size(self) -> np.ndarray:
+        return self.size @ _HALVES
+
+    @property
+    def usual_spread(self) -> float:
+        """What a newcomer's spread is taken to be, going by the others'."""
+        return (1.3 * float(np.add.reduce(self.spread)) + FIRST_SPREAD) / (len(self) + 1)
+
+    def events(self, kind: EventKind, rows: np.ndarray) -> list[Event]:
+        return [Event(kind, cell) for cell in self.cell.take(rows).tolist() if cell]
+
+    def adopt(self, ids: Sequence[int], pinned: bool) -> None:
+        """Take all these tracks as cells beyond doubt."""
+        self.cell[:], self.pinned[:] = ids, pinned
+        self.standing[:], self.confidence[:] = ESTABLISHED, 1
 
     def add(self, others: "Tracks") -> None:
         columns = vars(self)
@@ -105,8 +145,9 @@ class Tracks:
         for name, column in columns.items():
             columns[name] = column.take(rows, 0)
 
-    def move(self, shift: complex) -> None:
-        """Go along with the whole field."""
-        self.position += shift
-        self.trail += shift
-        self.particles += shift
+    def magnify(self, factor: float) -> None:
+        """Change the unit of length."""
+        for lengths in (self.position, self.trail, self.particles, self.velocities, self.spread):
+            lengths *= factor
+        self.size += math.log(factor)
+        self.grown_size += math.log(factor)

@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from cytoloop_models.normalise import BLOCK, WORKING_DIAMETER
 
 MARGIN = 4  # beyond the frame, so that a head fits over a cell at its very edge
@@ -15,6 +17,11 @@ _OVERLAP = 32  # of the windows that share a wide search
 class Windows(NamedTuple):
     corners: list[tuple[int, int]]  # x and y
     shape: tuple[int, int]
+
+
+def extent_of(image: np.ndarray, diameter: float) -> complex:
+    """A frame's width and height in diameters, the unit in which places are given here."""
+    return complex(image.shape[1], image.shape[0]) / diameter
 
 
 def whole_frame(extent: complex) -> Windows:

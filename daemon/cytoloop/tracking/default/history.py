@@ -1,0 +1,35 @@
+"""The running measures of each track."""
+
+import numpy as np
+
+from cytoloop.tracking.default.association import Sightings
+from cytoloop.tracking.default.tracks import Tracks
+from cytoloop_client.messages import Event
+
+_SIZE_RATE = 0.5
+_GROWTH_RATE = 0.15
+_HEAT_RATE = 0.05
+_MITOSIS_MEMORY = 0.7
+
+
+def record(tracks: Tracks, seen: Sightings) -> list[Event]:
+    """Bring the measures up to date, and tell of the lost cells that are found."""
+    spots, count = seen.spots, len(seen.peaks)
+    peaked, heat = seen.rows[:count], spots.heat[:count]
+    size = tracks.size.take(seen.rows, 0)
+    tracks.size[seen.rows] = size + _SIZE_RATE * (spots.size - size)
+    tracks.grown_size += _GROWTH_RATE * (tracks.mean_size - tracks.grown_size)
+    tracks.heat *= 1 - _HEAT_RATE
+    tracks.heat[peaked] += _HEAT_RATE * heat
+    tracks.evidence[peaked] += heat
+    remembered = _MITOSIS_MEMORY * tracks.dividing.take(seen.rows)
+    tracks.dividing[seen.rows] = np.maximum(remembered, spots.dividing)
+    tracks.trail = np.concatenate((tracks.position[:, None], tracks.trail[:, :-1]), 1)
+
+    found = seen.rows[tracks.unseen.take(seen.rows) > 0]
+    tracks.age += 1
+    tracks.standing[peaked] += 1
+    tracks.peakless += 1
+    tracks.unseen += 1
+    tracks.peakless[peaked] = tracks.unseen[seen.rows] = 0
+    return tracks.events("found", found)
