@@ -15,12 +15,14 @@ from cytoloop.service.launch import DaemonProcess
 from cytoloop.service.record import find_run, read_positions
 from cytoloop_client import Positions
 
+PADDING = "x" * 1000  # fills journals sooner, so that kills also fall while they are folded
+
 
 def send_frames(daemon: DaemonProcess, answers: list[Positions], done: threading.Event) -> None:
     """An acquisition script that knows nothing of the kills. Its frames carry no numbers."""
     with daemon.client(timeout=600) as client:
         for image in itertools.takewhile(lambda _: not done.is_set(), passing_cells()):
-            answers.append(client.track(image))
+            answers.append(client.track(image, optics=PADDING, file=PADDING))
 
 
 def reused_ids(record: list[Positions]) -> int:
@@ -50,7 +52,7 @@ def main(kills: int) -> None:
         with DaemonProcess(data, "--config", str(config), log=log) as daemon:
             sender = pool.submit(send_frames, daemon, answers, done)
             for _ in range(kills):
-                goal = len(answers) + rng.randrange(1, 400)
+                goal = len(answers) + rng.randrange(1, 160)
                 while len(answers) < goal and not sender.done():
                     time.sleep(0.01)
                 time.sleep(rng.uniform(0, 0.005))

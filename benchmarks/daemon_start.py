@@ -12,6 +12,7 @@ import psutil
 
 from cytoloop.service.launch import DaemonProcess
 from cytoloop.service.record import find_run
+from cytoloop.service.record.layout import database
 from cytoloop_models.simulator import Recipe, simulate
 
 
@@ -42,7 +43,9 @@ def main(positions: int) -> None:
             with timed("ready, resumed from the checkpoint"):
                 daemon.start()
         run = find_run(data)
-        print(f"record: {(run / 'record.sqlite').stat().st_size / rows:.0f} bytes a row")
+        with database(run) as record:
+            [(size,)] = record.execute("SELECT sum(length(lines)) FROM batches")
+        print(f"record: {size / rows:.0f} bytes a row")
         print(f"checkpoint: {(run / 'checkpoint.npz').stat().st_size / 1e6:.0f} MB")
 
 

@@ -14,7 +14,7 @@ from cytoloop.tracking import Engine
 
 FILE = "checkpoint.npz"  # a zip file's checksums reveal damage, and writing it frees the GIL
 FORMAT_VERSION = 1
-LOOP_SHARE = 0.001  # copying the models may take this much of the frame loop's time
+BYTES_PER_SECOND = 500_000  # large checkpoints are saved less often, to spare the loop and disk
 
 
 class Checkpoints:
@@ -32,14 +32,15 @@ class Checkpoints:
 
     def save(self, folder: Path) -> None:
         """Copy the models now, and write them in the background."""
-        began = time.thread_time()
+        self._due = time.monotonic() + self._seconds
         try:
             arrays = self._engine.checkpoint() | {"maker": np.array(self._maker)}
         except MemoryError:
             self._storage.failed("checkpoint", "there is no memory for a copy of the models")
-        else:
-            self._saving = self._storage.later("checkpoint", _write, folder / FILE, arrays)
-        self._due = time.monotonic() + max(self._seconds, (time.thread_time() - began) / LOOP_SHARE)
+            return
+        size = sum(array.nbytes for array in arrays.values())
+        self._due = max(self._due, time.monotonic() + size / BYTES_PER_SECOND)
+        self._saving = self._storage.later("checkpoint", _write, folder / FILE, arrays)
 
     def load(self, folder: Path) -> dict[str, np.ndarray] | None:
         """The run's checkpoint, unless it is missing or of another model. Damage raises."""
