@@ -119,6 +119,14 @@ def test_files_with_several_pages_are_time_points_or_movies_as_stated(tmp_path):
     assert open_movie(tmp_path, Reading(axes="TYX")).streams == ["f1", "f2"]
 
 
+def test_movies_in_a_folder_are_positions_whatever_their_names(tmp_path):
+    names = ["control1", "control2", "drug1", "drug2", "washout"]
+    for name in names:
+        frames = np.stack([plane(0), plane(1)])
+        tifffile.imwrite(tmp_path / f"{name}.tif", frames, imagej=True, metadata={"axes": "TYX"})
+    assert open_movie(tmp_path).streams == names
+
+
 def test_a_broken_movie_does_not_hide_those_beside_it(tmp_path):
     for name in ("control.tif", "drug.tif"):
         tifffile.imwrite(tmp_path / name, np.stack([plane(n) for n in range(6)]))

@@ -1,6 +1,7 @@
 """Following a folder while a microscope saves into it."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from cytoloop.formats.movies.discovery import Discovery
 from cytoloop.formats.movies.micromanager import STACK_NAME
 from cytoloop.formats.movies.movie import Frame, Reading, Unreadable
-from cytoloop.formats.movies.planes import Moment, Plane, Timeline
+from cytoloop.formats.movies.planes import Channel, Moment, Plane, Timeline
 
 # Seconds without a change, after which...
 SETTLED = 0.1  # a whole time point is read
@@ -28,7 +29,7 @@ class Bookmark(NamedTuple):
 
 
 class GrowingMovie:
-    """Each poll gives the time points that have been completed, in order within each stream."""
+    """Call `scan` and `finished` by turns. Each time point comes once, in its stream's order."""
 
     def __init__(
         self,
@@ -65,12 +66,13 @@ class GrowingMovie:
 
     def finished(self) -> Iterator[Frame]:
         """The streams take turns, so that a backlog is worked off in time order."""
-        active = list(self._streams.values())
-        while stream := active and active.pop(0):
-            if frame := stream.take(self._scanned, self._scanned - self._grew):
-                assert stream.file
-                frame[1].file = stream.file.relative_to(self._folder).as_posix()
-                yield frame
+        active = deque(self._streams.values())
+        while active:
+            stream = active.popleft()
+            if taken := stream.take(self._scanned, self._scanned - self._grew):
+                (pixels, header), file = taken
+                header.file = file.relative_to(self._folder).as_posix()
+                yield pixels, header
                 active.append(stream)
 
     def _bookmarked_file(self, stream: str) -> Path | None:
@@ -84,17 +86,17 @@ class _Stream:
         self, name: str, on_skip: Callable[[str], None], clock: Callable[[], float]
     ) -> None:
         self.timeline = Timeline(name)
-        self.file: Path | None = None  # of the last time point
+        self._file: Path | None = None  # of the last time point
         self._on_skip, self._clock = on_skip, clock
         self._changed: dict[Moment, float] = {}
         self._stamps: dict[Path, tuple[int, int] | None] = {}
-        self._most_planes = 0
+        self._layers: set[tuple[Channel | None, int | None]] = set()  # channels and slices so far
         self._ends_in_zeros = False
         self._retry_at = 0.0
 
     def add(self, plane: Plane) -> None:
         if self.timeline.moment is not None and plane.moment <= self.timeline.moment:
-            if self.file and self.file.exists():
+            if self._file and self._file.exists():
                 self._reject(plane)
                 return
             self.timeline.moment = None  # the folder was emptied for a new acquisition
@@ -110,7 +112,8 @@ class _Stream:
             self._pop()
         self.timeline.frame, self.timeline.moment = frame, last
 
-    def take(self, now: float, folder_quiet: float) -> Frame | None:
+    def take(self, now: float, folder_quiet: float) -> tuple[Frame, Path] | None:
+        """The next time point and its file, if it is ready."""
         while self.timeline:
             quiet = now - self._last_change()
             if now < self._retry_at or not self._is_due(quiet, folder_quiet):
@@ -127,8 +130,7 @@ class _Stream:
                 continue
             if self._last_change() > now or self._may_be_hollow(quiet):
                 break
-            self._pop()
-            return frame
+            return frame, self._pop()
         return None
 
     def _last_change(self) -> float:
@@ -142,7 +144,7 @@ class _Stream:
     def _is_due(self, quiet: float, folder_quiet: float) -> bool:
         planes = self.timeline.earliest()
         single = planes[0].channel is None and planes[0].z is None
-        expected = 1 if single else self._most_planes or planes[0].planned
+        expected = 1 if single else len(self._layers) or planes[0].planned
         if expected and len(planes) >= expected:
             return quiet >= (STRAGGLERS if self.timeline.missing() else SETTLED)
         if len(self.timeline) > 1:
@@ -158,18 +160,19 @@ class _Stream:
         self._ends_in_zeros = zeros
         return False
 
-    def _pop(self) -> None:
+    def _pop(self) -> Path:
         planes = self.timeline.earliest()
         self.timeline.pop()
-        self.file = planes[0].path
-        self._most_planes = max(self._most_planes, len(planes))
+        self._file = planes[0].path
+        self._layers.update((plane.channel, plane.z) for plane in planes)
         del self._changed[planes[0].moment]
         for plane in planes:
             self._stamps.pop(plane.path, None)
+        return self._file
 
     def _reject(self, plane: Plane) -> None:
-        if plane.moment == self.timeline.moment and (plane.channel or plane.z is not None):
-            self._most_planes += 1  # wait for it next time
+        if plane.moment == self.timeline.moment:
+            self._layers.add((plane.channel, plane.z))  # wait for it next time
         self._on_skip(f"an image of {plane.path} came after its time point had been tracked")
 
 

@@ -27,7 +27,7 @@ from cytoloop.formats.movies.movie import (
 )
 from cytoloop.formats.movies.names import NameReader
 from cytoloop.formats.movies.ome_zarr import is_zarr, zarr_stacks
-from cytoloop.formats.movies.planes import Plane, gather
+from cytoloop.formats.movies.planes import gather
 from cytoloop.formats.movies.video import VIDEO_SUFFIXES, open_video
 from cytoloop_client.messages import DEFAULT_STREAM
 
@@ -136,10 +136,9 @@ def _open_folder(folder: Path, reading: Reading, depth: int) -> Movie:
     entries = [folder / name for name in sorted(visible_names(folder), key=natural)]
     if not reading.names and (movie := _open_acquisition(folder, entries, depth)):
         return movie
-    names = NameReader(reading)
     images = [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES]
-    if planes := names.main_series(images):
-        return _open_series(folder, planes, images, reading)
+    if (found := _open_images(folder, images, reading)) is not None:
+        return found
     inner = {
         stream: _attempt(partial(_open_folder, depth=depth + 1), entry, reading)
         for entry in entries
@@ -170,6 +169,23 @@ def _open_acquisition(folder: Path, entries: list[Path], depth: int) -> Movie:
     return gather(folder, "Micro-Manager", [p for f in files for p in acquisition.new_planes(f)])
 
 
+def _open_images(folder: Path, images: list[Path], reading: Reading) -> Movie | None:
+    """Open TIFFs that are movies of their own, or else the folder's numbered series."""
+    names = NameReader(reading)
+    tiffs = [image for image in images if image.suffix.lower() in TIFF_SUFFIXES]
+    tiffs = [tiff for tiff in tiffs if not reading.names or names.read(tiff)]
+    most = len(tiffs) > 1 and (reading.names or len(tiffs) * 2 >= len(images))
+    middle = len(tiffs) // 2  # strays tend to sort first or last
+    if most and _are_movies(tiffs[middle:] + tiffs[:middle], reading, numbered=True):
+        return _side_by_side(folder, tiffs, reading)
+    if not (planes := names.main_series(images)):
+        return None
+    names.check_order(planes)
+    strays = sorted(stray.name for stray in set(images) - {plane.path for plane in planes})
+    notes = [f"left out {counted(len(strays), 'image')} ({listed(strays, 3)})"] if strays else []
+    return gather(folder, "images", planes, notes)
+
+
 def _bulk(entries: list[Path]) -> list[Path]:
     """Of files that are not numbered, those of the kind that takes up the most room."""
     sizes: Counter[str] = Counter()
@@ -182,24 +198,18 @@ def _bulk(entries: list[Path]) -> list[Path]:
 
 def _open_loose(folder: Path, reading: Reading, files: list[Path]) -> Movie:
     """Files without a common numbering are movies of their own, or else frames in name order."""
-    if len(files) < 2 or _are_movies(files, reading, numbered=False):
+    largest_first = sorted(files, key=lambda file: -file.stat().st_size)
+    if len(files) < 2 or _are_movies(largest_first, reading, numbered=False):
         return _side_by_side(folder, files, reading)
     names = NameReader(replace(reading, names="*"))
     return gather(folder, "images", names.main_series(files))
 
 
-def _open_series(folder: Path, planes: list[Plane], images: list[Path], reading: Reading) -> Movie:
-    files = [plane.path for plane in planes]
-    if _are_movies(files, reading, numbered=True):
-        return _side_by_side(folder, files, reading)
-    NameReader(reading).check_order(planes)
-    strays = sorted(stray.name for stray in set(images) - set(files))
-    notes = [f"left out {counted(len(strays), 'image')} ({listed(strays, 3)})"] if strays else []
-    return gather(folder, "images", planes, notes)
-
-
 def _are_movies(files: list[Path], reading: Reading, numbered: bool) -> bool:
-    """Whether each file has a time axis of its own, going by the first that can be read."""
+    """Whether each file has a time axis of its own, going by the first that can be read.
+
+    The slices or pages of a numbered file belong to one time point, unless it says otherwise.
+    """
     if files[0].suffix.lower() not in TIFF_SUFFIXES:
         return files[0].suffix.lower() not in IMAGE_SUFFIXES
     if reading.axes:
