@@ -57,7 +57,7 @@ def save(folder, files):
         elif path.suffix == ".png":
             cv2.imwrite(str(path), content)
         else:
-            tifffile.imwrite(path, content)
+            tifffile.imwrite(path, content, metadata={"axes": "TYX"[-content.ndim :]})
     return folder
 
 
@@ -91,7 +91,8 @@ def test_a_lone_image_is_split_between_training_and_testing(tmp_path):
     (scenes,) = read_sets(save(tmp_path, LAYOUTS["cellpose"]))
     (kept,), (held,) = hold_out(scenes, 0.25)
     assert np.array_equal(np.hstack([kept.image, held.image]), scenes[0].image)
-    assert kept.cells > held.cells > 0
+    assert kept.image.size > held.image.size
+    assert kept.cells and held.cells
 
 
 def cells_among_posts(seed):

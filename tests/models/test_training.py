@@ -31,8 +31,12 @@ def discs(*centres):
     return Crop(scene.image, scene.labels, scene)
 
 
+def targets_for(crops):
+    return make_targets(crops, np.full((2, 24, 24), 0.5))
+
+
 def test_every_point_on_a_cell_knows_its_centre_and_size():
-    targets = make_targets([discs((21, 30)), discs()])
+    targets = targets_for([discs((21, 30)), discs()])
     rows, columns = np.divmod(targets.points, 24)
     places = 2 * np.stack([columns, rows], 1) + 0.5
     assert np.allclose(places + targets.offset, (21, 30), atol=0.05)
@@ -41,21 +45,28 @@ def test_every_point_on_a_cell_knows_its_centre_and_size():
 
 
 def test_touching_cells_have_a_peak_each_and_are_paired_across_crops():
-    targets = make_targets([discs((15, 21), (25, 21)), discs((35, 11), (9, 9))])
+    targets = targets_for([discs((15, 21), (25, 21)), discs((35, 11), (9, 9))])
     assert np.count_nonzero(targets.heat == 1) == 4
     assert targets.twins.tolist() == [[[0, 10, 7], [0, 10, 12]], [[1, 5, 17], [1, 4, 4]]]
+
+
+def test_a_peak_leans_towards_the_trunk_s_guess_but_not_far():
+    guess = np.full((2, 24, 24), 0.3)
+    guess[0, 15, 11] = guess[1, 15, 13] = 0.6
+    heat = make_targets([discs((21, 30))] * 2, guess).heat.reshape(2, 24, 24)
+    assert np.argwhere(heat == 1).tolist() == [[0, 15, 11], [1, 15, 10]]
 
 
 def test_a_dead_cell_has_no_heat():
     crop = discs((21, 21))
     dead = crop._replace(scene=replace(crop.scene, classes=np.full(2, layout.NO_CELL)))
-    assert make_targets([crop, crop]).heat.any()
-    assert not make_targets([dead, dead]).heat.any()
+    assert targets_for([crop, crop]).heat.any()
+    assert not targets_for([dead, dead]).heat.any()
 
 
 def test_a_batch_with_no_cells_has_a_finite_loss():
     outputs = Trunk()(torch.zeros(2, 1, 48, 48))
-    terms = losses(outputs, make_targets([discs(), discs()]), np.random.default_rng(0))
+    terms = losses(outputs, targets_for([discs(), discs()]), np.random.default_rng(0))
     assert all(term.isfinite() for term in terms.values())
 
 

@@ -30,6 +30,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     help="The cells' size. Needed with clicked centres; masks are measured.",
 )
 @click.option("--channel", help="The channel to train on, by name or index.  [default: 0]")
+@click.option("--axes", help="The order of each image's axes, such as CYX, if it does not say.")
 @click.option(
     "--model",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -52,6 +53,7 @@ def train(
     out: Path,
     diameter: float | None,
     channel: str | None,
+    axes: str | None,
     model: Path | None,
     from_scratch: bool,
     mitosis_patches: Path | None,
@@ -75,7 +77,7 @@ def train(
 
     from cytoloop.evaluation.held_out import score_finding
     from cytoloop.formats.atomic import replacing
-    from cytoloop.formats.labelled import read_mitosis_patches
+    from cytoloop.formats.labelled import read_mitosis_patches, read_sets
     from cytoloop_models.network import Trunk, torch_device
     from cytoloop_models.training import courses
     from cytoloop_models.training.loop import Training
@@ -84,7 +86,8 @@ def train(
     processor, start = torch_device(device), model or SHIPPED_WEIGHTS
     torch.manual_seed(seed)
     trunk = Trunk() if from_scratch else Trunk.load(start)
-    sets, tests = _read(folders, diameter, channel, held_out)
+    labelled = [each for folder in folders for each in read_sets(folder, diameter, channel, axes)]
+    sets, tests = _split(labelled, held_out)
     mitoses = mosaics(read_mitosis_patches(mitosis_patches), seed) if mitosis_patches else []
     course = (courses.from_scratch if from_scratch else courses.adaptation)(sets, mitoses)
     steps = steps or course.steps
@@ -105,20 +108,16 @@ def train(
     click.echo(f"Wrote {out}. Track with it through --model.")
 
 
-def _read(
-    folders: tuple[Path, ...], diameter: float | None, channel: str | None, share: float
+def _split(
+    labelled: list[list["Scene"]], share: float
 ) -> tuple[list[list["Scene"]], list["Scene"]]:
     """The sets to train on, and the scenes to test on."""
     from cytoloop.evaluation.held_out import hold_out
-    from cytoloop.formats.labelled import read_sets
 
-    sets, tests = [], []
-    for folder in folders:
-        for scenes in read_sets(folder, diameter, channel):
-            kept, held = hold_out(scenes, share)
-            say(f"{folder}: training on {_tally(kept)}; holding out {_tally(held)}")
-            sets.append(kept)
-            tests += held
+    splits = [hold_out(scenes, share) for scenes in labelled]
+    sets, tests = [kept for kept, _ in splits], [scene for _, held in splits for scene in held]
+    kept = [scene for scenes in sets for scene in scenes]
+    say(f"Training on {_tally(kept)}, and holding out {_tally(tests)}.")
     return sets, tests
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from cytoloop.formats.marks import place_marks, read_marks, with_marks
-from cytoloop.formats.movies import Movie, open_movie
+from cytoloop.formats.movies import Movie, Reading, open_movie
 from cytoloop.formats.movies.images import (
     IMAGE_SUFFIXES,
     image_files,
@@ -37,12 +37,16 @@ class _Labelled(NamedTuple):
 
 
 def read_sets(
-    folder: Path, diameter: float | None = None, channel: str | None = None
+    folder: Path, diameter: float | None = None, channel: str | None = None, axes: str | None = None
 ) -> list[list[Scene]]:
     """A folder's labelled images as one set; or, if it has none, a set for each subfolder."""
+
+    def read(place: Path) -> list[_Labelled]:
+        return [item for pair in _pair_files(place) for item in _read(*pair, channel, axes)]
+
     inner = [folder / name for name in sorted(visible_names(folder), key=natural)]
     for places in ([folder], filter(Path.is_dir, inner)):
-        if sets := [scenes for place in places if (scenes := _read_set(place, diameter, channel))]:
+        if sets := [_scenes(items, diameter, place) for place in places if (items := read(place))]:
             return sets
     if any(folder.glob("*_seg.npy")):
         raise ValueError(
@@ -64,10 +68,7 @@ def read_mitosis_patches(folder: Path) -> list[tuple[np.ndarray, int]]:
     ]
 
 
-def _read_set(folder: Path, diameter: float | None, channel: str | None) -> list[Scene]:
-    items = [item for pair in _pair_files(folder) for item in _read(*pair, channel)]
-    if not items:
-        return []
+def _scenes(items: Sequence[_Labelled], diameter: float | None, folder: Path) -> list[Scene]:
     typical = diameter or _measure(items)
     if not typical:
         raise ValueError(f"the labels in {folder} give no cell's size: state it with --diameter")
@@ -77,8 +78,9 @@ def _read_set(folder: Path, diameter: float | None, channel: str | None) -> list
             centres = np.array([(mark.x, mark.y) for mark in marks])
             scenes.append(Scene.from_centres(image, centres, typical))
         else:
-            own = not diameter and len(np.unique(mask)) > _ENOUGH_TO_MEASURE
-            scenes.append(Scene.from_mask(image, mask, (own and typical_diameter([mask])) or typical))
+            measurable = not diameter and len(np.unique(mask)) > _ENOUGH_TO_MEASURE
+            own = typical_diameter([mask]) if measurable else None
+            scenes.append(Scene.from_mask(image, mask, own or typical))
     return scenes
 
 
@@ -115,9 +117,9 @@ def _entries(folder: Path) -> dict[str, Path]:
     return {name.lower(): folder / name for name in visible_names(folder)}
 
 
-def _read(image: Path, labels: Path, channel: str | None) -> Iterator[_Labelled]:
+def _read(image: Path, labels: Path, channel: str | None, axes: str | None) -> Iterator[_Labelled]:
     """One still, or those frames of a stack on which cells are labelled."""
-    movie = open_movie(image)
+    movie = open_movie(image, Reading(axes=axes))
     if labels.suffix.lower() not in IMAGE_SUFFIXES:
         for pixels, header in with_marks(movie, place_marks(read_marks(labels, movie), movie)):
             if header.marks:

@@ -13,7 +13,7 @@ class Anatomy(NamedTuple):
     matter: Floats  # about 1 in the middle of a typical cell
     seams: Floats  # 1 along contacts between cells
     specks: Floats  # 1 on grains in the cytoplasm
-    balls: Floats  # 1 in the middle of a rounded cell
+    balls: Floats  # 1 within a rounded cell, and negative along its rim
 
 
 def step(values: Floats) -> Floats:
@@ -34,7 +34,7 @@ def build_anatomy(land: Territories) -> Anatomy:
         matter = 0.25 * matter + cortex * (1 + 0.2 * coarse)
     else:
         matter *= 1 - look.cleft * seams * whole
-    balls = land.paint(land.roundings**2) * step(4 * depth - 0.5)
+    balls = land.paint(land.roundings**2) * (1.6 * step(4 * depth - 0.4) - 0.6 * inside)
     if land.roundings.any() or land.decays.any():
         ball = _rounded_body(land, fine, coarse) * (1 - 0.6 * seams)
         matter += (ball - matter) * land.paint(np.maximum(land.roundings**1.5, land.decays))
@@ -71,8 +71,8 @@ def _resting_body(land: Territories, fine: Floats, coarse: Floats, spots: Floats
     rise = step(depth / look.edge_width)
     edge = np.sqrt(rise * (2 - rise))
     near_nucleus = 1 / (1 + (0.4 * distance * distance) ** 2)
-    skirt = 0.12 if land.recipe.target == "nucleus" else 0.35
-    mound = step(1.6 * depth) * (skirt + (1 - skirt) * near_nucleus)
+    hump = 1 / (1 + (distance / look.hump) ** 4)
+    mound = step(1.6 * depth) * (look.skirt + (1 - look.skirt) * hump)
     body = look.plateau * edge + (1 - look.plateau) * mound
 
     def varied(strength: float, gene: int) -> Floats:

@@ -128,17 +128,20 @@ def flat_cells(rng: Generator, look: Look) -> Kind:
     """Cells so thin that a user marks the nucleus, in cytoplasm several times as wide."""
     look = replace(
         look,
-        plateau=log_uniform(rng, 0.02, 0.35),
+        plateau=log_uniform(rng, 0.01, 0.3),
         edge_width=log_uniform(rng, 0.04, 0.3),
-        granules=log_uniform(rng, 0.02, 0.12),
+        granules=log_uniform(rng, 0.012, 0.1),
         grain=log_uniform(rng, 0.035, 0.08),
-        vesicles=look.vesicles / 3,
+        vesicles=sometimes(rng, 0.7, -0.2, 0.5),
         specks=sometimes(rng, 0.85, -0.7, 0.15),
         blur=log_uniform(rng, 0.01, 0.035),
         backdrop=look.backdrop / 2,
         absorption=look.absorption - 0.1,
         envelope=look.envelope / 3,
+        hump=rng.uniform(0.95, 1.6),
+        skirt=rng.uniform(0.03, 0.25),
         patchiness=rng.uniform(0.3, 0.9),
+        cleft=rng.uniform(0, 0.7),
         defocus=look.defocus * 0.7,
         seam=look.seam / 3,
         seam_width=look.seam_width / 2,
@@ -146,7 +149,7 @@ def flat_cells(rng: Generator, look: Look) -> Kind:
         perinuclear=rng.uniform(0.75, 1),
         nucleus=rng.normal(0, 0.13),
         nucleoli=log_uniform(rng, 0.06, 0.45),
-        mottle=look.mottle / 3,
+        mottle=look.mottle / 4,
         tails=look.tails / 3,
     )
     return rng.uniform(0.25, 1), {

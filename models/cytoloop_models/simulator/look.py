@@ -23,6 +23,8 @@ class Look:
     unevenness: float = 0.2  # spread of the log brightness from cell to cell
     plateau: float = 0.6  # 1: as thick at the edge as in the middle; 0: a mound
     edge_width: float = 0.25  # share of the radius over which the edge rises
+    hump: float = 1.6  # the mound's radius, in those of the nucleus
+    skirt: float = 0.35  # what is left of the mound beyond that
     cleft: float = 0.6  # how far the thickness dips where two cells touch
     seam: float = 0.0  # a line along contacts, bright or dark
     seam_width: float = 0.08
@@ -59,6 +61,7 @@ class Look:
     # The dish and the camera
     backdrop: float = 0.01  # texture fixed to the dish
     backdrop_size: float = 0.5
+    grit: float = 0.0  # tiny grains all over the dish
     dust: float = 0.0  # rings cast by specks far from focus
     shading: float = 0.0  # uneven light, fixed to the camera
     hot_pixels: float = 0.0  # share of all pixels
@@ -70,6 +73,8 @@ class Look:
             unevenness=uniform(0.1, 0.9) if fluorescent else uniform(0.05, 0.35),
             plateau=uniform(0.1, 1),
             edge_width=log_uniform(rng, 0.08, 0.6),
+            hump=uniform(1.1, 1.9),
+            skirt=uniform(0.2, 0.5),
             cleft=uniform(0.1, 1),
             seam=0 if fluorescent else sometimes(rng, 0.4, -0.4, 0.7),
             seam_width=uniform(0.05, 0.13),
@@ -102,6 +107,7 @@ class Look:
             softness=log_uniform(rng, 1, 6),
             backdrop=log_uniform(rng, 0.002, 0.04),
             backdrop_size=log_uniform(rng, 0.08, 1.5),
+            grit=0 if fluorescent else sometimes(rng, 0.4, -0.35, 0.1),
             dust=sometimes(rng, 0.3, -0.3, 0.2),
             shading=sometimes(rng, 0.6, 0, 0.5),
             hot_pixels=sometimes(rng, 0.15, 0, 0.001),

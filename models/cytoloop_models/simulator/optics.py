@@ -28,7 +28,9 @@ def photograph(
     light = _emitted(anatomy.matter, recipe) if fluorescent else _transmitted(anatomy, recipe)
     faults = np.random.default_rng(seed)
     light = blur(light, look.blur * recipe.diameter)
-    light += look.backdrop * _dish(recipe, view, faults)
+    light += look.backdrop * _dish(recipe, view, faults, look.backdrop_size)
+    if look.grit:
+        light += look.grit * np.maximum(_dish(recipe, view, faults, 0.07) - 1.8, 0)
     if look.dust and not fluorescent:
         light += look.dust * _dust(recipe, view, faults)
     noise = recipe.noise * rng.standard_normal(view.shape, np.float32)
@@ -83,9 +85,9 @@ def _dust(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:
     return blur(rings, 0.1 * recipe.diameter)
 
 
-def _dish(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:
+def _dish(recipe: Recipe, view: View, faults: np.random.Generator, size: float) -> Floats:
     origin, right, down = np.array([view.to_world(x, y) for x, y in ((0, 0), (1, 0), (0, 1))])
-    scale = COARSE / (recipe.look.backdrop_size * recipe.diameter)
+    scale = COARSE / (size * recipe.diameter)
     to_pattern = np.stack([right - origin, down - origin, origin], 1) * scale
     to_pattern[:, 2] += faults.uniform(0, 300, 2)
     return read_backdrop(to_pattern.astype(np.float32), view.shape)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from cytoloop_models import layout
 from cytoloop_models.network import Trunk
 from cytoloop_models.training.augment import Crop, crop_pair
 from cytoloop_models.training.courses import Ingredient
@@ -17,7 +18,7 @@ _CROP_SIDES = (48, 64, 64, 64, 96, 96)  # live, the trunk sees small windows and
 _BATCH_PIXELS = 32 * 64 * 64
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # of the steps, at the end
-_AVERAGE_EVERY = 10  # steps
+_AVERAGINGS = 1000  # in a run, of which the average remembers about the last twenty
 
 
 class Training:
@@ -27,7 +28,7 @@ class Training:
         self, trunk: Trunk, diet: Sequence[Ingredient], device: torch.device, seed: int
     ) -> None:
         self.trunk = trunk.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self._average = AveragedModel(trunk, None, None, get_ema_multi_avg_fn(0.98), True)
+        self._average = AveragedModel(trunk, None, None, get_ema_multi_avg_fn(0.95), True)
         self._diet, self._device, self._rng = diet, device, np.random.default_rng(seed)
         self._muon = Muon(list(trunk.convolutions.parameters()))
         others = [*trunk.norms.parameters(), *trunk.output.parameters()]
@@ -44,7 +45,7 @@ class Training:
         for step in range(steps):
             ramp = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE)
             terms = self._learn(self._batch(), learning_rate * ramp)
-            if (steps - 1 - step) % _AVERAGE_EVERY == 0:
+            if (steps - 1 - step) % max(steps // _AVERAGINGS, 1) == 0:
                 self._average.update_parameters(self.trunk)
             yield terms
 
@@ -63,7 +64,8 @@ class Training:
         images = torch.from_numpy(np.stack([crop.image for crop in crops])[:, None])
         with self._precision:
             outputs = self.trunk(images.to(self._device))
-        terms = losses(outputs, make_targets(crops), self._rng)
+        heat = outputs[:, layout.HEAT].detach().float().sigmoid().cpu().numpy()
+        terms = losses(outputs, make_targets(crops, heat), self._rng)
         self.trunk.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         self._adam.param_groups[0]["lr"] = learning_rate

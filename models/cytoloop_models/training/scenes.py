@@ -102,12 +102,19 @@ def simulated_pair(rng: np.random.Generator) -> Pair:
     first = simulated_scene(specimen, _VIEW)
     specimen.advance(rng.uniform(1, 3))
     second = simulated_scene(specimen, _VIEW)
-    # Crowding squeezes cells below their recipe's size.
-    diameter = float(np.clip(typical_diameter([first.labels]) or SCENE_DIAMETER, 15, 20))
-    # Of a branched cell, many users measure the body alone.
-    diameter /= rng.uniform(1, 1.5) if recipe.arms > 0.7 else 1
+    diameter = _stated_diameter(recipe, first.labels, rng)
     ripples = _ripples(rng)
     return _distort(first, ripples, diameter), _distort(second, ripples, diameter)
+
+
+def _stated_diameter(recipe: Recipe, labels: np.ndarray, rng: np.random.Generator) -> float:
+    """What a user would measure, where that is less than the recipe's diameter."""
+    if recipe.target == "nucleus":
+        return recipe.diameter
+    if recipe.arms > 0.7:  # of a branched cell, many measure the body alone
+        return recipe.diameter / rng.uniform(1, 1.6)
+    squeezed = typical_diameter([labels]) or recipe.diameter
+    return float(np.clip(squeezed, 0.75 * recipe.diameter, recipe.diameter))
 
 
 def _ripples(rng: np.random.Generator) -> np.ndarray:

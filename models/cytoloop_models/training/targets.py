@@ -15,6 +15,7 @@ from cytoloop_models.training.scenes import UNKNOWN
 _PEAK_WIDTH = 0.72  # of a cell's heat, as a share of its mask's spread in each direction
 _NARROWEST_PEAK = 1.0  # pixels
 _LONGEST_PEAK = 6.0
+_PULL = 0.4  # of a cell's centre on its peak, against the trunk's guess
 _SMALLEST_AREA = 12  # pixels: a sliver of a cell is neither asked for nor forbidden
 _TYPICAL_AREA = 150
 _TYPICAL_CROWDING = 1 / 500  # cells a pixel
@@ -39,8 +40,12 @@ class Targets(NamedTuple):
     twins: np.ndarray
 
 
-def make_targets(crops: Sequence[Crop]) -> Targets:
-    """Crops 0 and 1 are a pair, then 2 and 3, and so on."""
+def make_targets(crops: Sequence[Crop], guessed_heat: np.ndarray) -> Targets:
+    """Crops 0 and 1 are a pair, then 2 and 3, and so on.
+
+    A cell's peak of heat leans towards the trunk's own guess. The peak's height then learns
+    whether there is a cell, and is not lowered by doubt over where exactly its centre lies.
+    """
     side = len(crops[0].labels)
     owners, crop_of, label_of = _number_cells(crops)
     regions = measure_regions(owners.reshape(-1, side))
@@ -59,7 +64,9 @@ def make_targets(crops: Sequence[Crop]) -> Targets:
     _, rows, columns = np.unravel_index(points, grid.shape)
     offset = centres[cell] - (layout.STRIDE * np.stack([columns, rows], 1) + 0.5)
     bulk = depth.reshape(owners.shape)[:, ::2, ::2].ravel()[points]
-    peak = _peaks(offset, cell, bulk)
+    precisions = _precisions(offset, cell, bulk)
+    summit = _best_points(_bell(offset, precisions) ** _PULL * guessed_heat.ravel()[points], cell)
+    peak = _bell(offset - offset[summit], precisions)
     whole = regions.areas >= _SMALLEST_AREA
     weight = peak + 0.15
     # Crowded crops would otherwise drown out the sparse ones.
@@ -115,21 +122,32 @@ def _body_centres(owners: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return np.stack(moments, 1) / np.bincount(cell, mass)[:, None]
 
 
-def _peaks(offset: np.ndarray, cell: np.ndarray, bulk: np.ndarray) -> np.ndarray:
-    """A Gaussian shaped like each cell's body, whose highest point on the cell is 1."""
+def _precisions(offset: np.ndarray, cell: np.ndarray, bulk: np.ndarray) -> np.ndarray:
+    """For each point, the xx, yy and xy terms of a Gaussian shaped like its cell's body."""
     x, y = offset.T
     xx, yy, xy = (
         _PEAK_WIDTH**2 * np.bincount(cell, bulk * product) / np.bincount(cell, bulk).clip(1)
         for product in (x * x, y * y, x * y)
     )
-    # Adding precisions caps the length: a long ridge of heat would break into several peaks.
     xx, yy = xx + _NARROWEST_PEAK**2, yy + _NARROWEST_PEAK**2
-    along_x, along_y, across = (moment / (xx * yy - xy * xy) for moment in (yy, xx, xy))
-    distance = along_x[cell] * x * x - 2 * across[cell] * x * y + along_y[cell] * y * y
-    bell = np.exp(-0.5 * np.minimum(distance + (x * x + y * y) / _LONGEST_PEAK**2, 50))
-    highest = np.zeros(len(xx))
-    np.maximum.at(highest, cell, bell)
-    return bell / highest[cell]
+    precisions = np.stack([yy, xx, -2 * xy]) / (xx * yy - xy * xy)
+    precisions[:2] += _LONGEST_PEAK**-2  # a long ridge of heat would break into several peaks
+    return precisions.take(cell, 1)
+
+
+def _bell(offset: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    (x, y), (xx, yy, xy) = offset.T, precisions
+    return np.exp(-0.5 * np.minimum(xx * x * x + yy * y * y + xy * x * y, 50))
+
+
+def _best_points(scores: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """For each point, the index of the point on its cell that scores highest."""
+    highest = np.zeros(cell.max(initial=0) + 1)
+    np.maximum.at(highest, cell, scores)
+    winners = np.flatnonzero(scores == highest[cell])
+    best = np.zeros(len(highest), np.intp)
+    best[cell[winners]] = winners
+    return best[cell]
 
 
 def _twins(crop_of: np.ndarray, label_of: np.ndarray, usable: np.ndarray) -> np.ndarray:
