@@ -36,7 +36,7 @@ def build_anatomy(land: Territories) -> Anatomy:
         matter *= 1 - look.cleft * seams * whole
     balls = land.paint(land.roundings**2) * (1.6 * step(4 * depth - 0.4) - 0.6 * inside)
     if land.roundings.any() or land.decays.any():
-        ball = _rounded_body(land, fine, coarse) * (1 - 0.6 * seams)
+        ball = _rounded_body(land, fine, coarse) * (1 - (0.1 + 0.6 * look.cleft) * seams)
         matter += (ball - matter) * land.paint(np.maximum(land.roundings**1.5, land.decays))
 
     matter = np.maximum(matter, 0) * inside * land.paint(land.gains)

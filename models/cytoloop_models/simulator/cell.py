@@ -65,6 +65,12 @@ class Cell:
     def scale(self) -> float:
         return self.size * mix(BIRTH_SIZE, 1, ramp(self.age, 0, GROWTH_FRAMES))
 
+    def cling(self, recipe: Recipe) -> float:
+        """1 for a newborn that is still joined to its sister, falling to 0 as they part."""
+        if recipe.only_nuclei or self.age >= recipe.attachment:
+            return 0.0
+        return 1 - (self.age / recipe.attachment) ** 2
+
     def semi_axes(self, recipe: Recipe) -> tuple[float, float]:
         """Half its present length and width, in pixels."""
         sway = 1 + 0.3 * math.sin(self.age * recipe.deformation * 0.7 + 3 * self.id)

@@ -47,33 +47,36 @@ class Clutter:
 
 
 def _tails(land: Territories) -> list[Stroke]:
-    """Processes that run on from a cell's tips, and are no part of its mask.
+    """Processes that run on from a cell's tips and flank, and are no part of its mask.
 
     Each narrows as it goes, and may end in a fork or a small foot.
     """
     look, strokes = land.recipe.look, []
     draws = land.genes[:, 56:59] * 7 % 1
     for index, tail in np.argwhere(draws < look.tails * (1 - land.roundings[:, None] / 2)):
-        genes, moods = np.roll(land.genes[index], 5 * tail), np.roll(land.moods[index], 3 * tail)
-        side, length = (-1) ** tail, land.lengths[index]
-        bend = land.bends[index] * length * side
-        root = 0.7 * length * (side + 0.7j * bend * side) if tail < 2 else 0
-        heading = (bend + 0.15 * genes[60], math.pi + bend, 2 * genes[60])[tail]
-        headings = heading + 0.1 * (moods[28] + 0.6 * moods[:6]).cumsum()
-        reach = min(1.2 * length * math.exp(0.5 * genes[61] + 0.2 * moods[29]), 3 * length)
-        path = np.append(root, root + (np.exp(1j * headings) * reach / 6).cumsum())
-        fork = np.array(
-            [path[3], path[3] + (path[5] - path[3]) * np.exp(0.6j * np.sign(genes[62]))]
-        )
+        genes = np.roll(land.genes[index], 5 * tail)
+        path = _tail_path(land, index, tail, genes)
+        parts = [(path[3:], 0.7, 0.7), (path[1:4], 1.2, 1.0), (path[:2], 1.8, 1.2)]
+        if genes[55] > 0.4:
+            fork = (path[5] - path[3]) * np.exp(0.6j * np.sign(genes[62]))
+            parts.append((path[3] + np.array([0, fork]), 0.7, 0.7))
+        if genes[54] > 0.3:
+            parts.append((path[5:], 1.8, 1.0))
         pen = 0.13 * math.exp(0.35 * genes[63])
-        parts = [(path[:2], 1.8, 1.2), (path[1:4], 1.2, 1), (path[3:], 0.7, 0.7)]
-        parts += [(fork, 0.7, 0.7)] * int(genes[55] > 0.4) + [(path[5:], 1.8, 0.8)] * int(
-            genes[54] > 0.6
-        )
-        strength = look.tail_strength * land.gains[index] * math.exp(0.3 * genes[59])
-        for part, breadth, share in parts[::-1]:
-            points = part * np.exp(1j * land.angles[index]) + land.xs[index] + 1j * land.ys[index]
-            strokes.append(
-                (np.stack([points.real, points.imag], 1), pen * breadth, strength * share)
-            )
+        matter = look.tail_strength * land.gains[index] * math.exp(0.3 * genes[59])
+        for part, breadth, share in parts:
+            strokes.append((np.stack([part.real, part.imag], 1), pen * breadth, matter * share))
     return strokes
+
+
+def _tail_path(land: Territories, index: int, tail: int, genes: Floats) -> np.ndarray:
+    """Seven points as x + iy. Tails 0 and 1 leave from the tips, and 2 from the middle."""
+    moods, length = np.roll(land.moods[index], 3 * tail), land.lengths[index]
+    side = (1, -1, 0)[tail]
+    bend = land.bends[index] * length * side
+    root = 0.7 * length * side * (1 + 0.7j * bend)
+    heading = (bend + 0.15 * genes[60], math.pi + bend, 2 * genes[60])[tail]
+    headings = heading + 0.1 * (moods[28] + 0.6 * moods[:6]).cumsum()
+    reach = length * min(1.4 * math.exp(0.5 * genes[61] + 0.2 * moods[29]), 3)
+    path = root + np.append(0, np.exp(1j * headings) * reach / 6).cumsum()
+    return path * np.exp(1j * land.angles[index]) + complex(land.xs[index], land.ys[index])

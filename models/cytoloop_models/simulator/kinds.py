@@ -18,7 +18,7 @@ def nuclei(rng: Generator, look: Look) -> Kind:
     look = replace(
         look,
         plateau=rng.uniform(0.55, 1),
-        cleft=rng.uniform(0, 0.6),
+        cleft=rng.uniform(-0.1, 0.5),
         nucleus=0,
         envelope=0,
         cortex=look.cortex / 2,
@@ -34,7 +34,8 @@ def nuclei(rng: Generator, look: Look) -> Kind:
         "elongation": rng.uniform(1.1, 1.8),
         "roughness": rng.uniform(0.01, 0.09),
         "bend": sometimes(rng, 0.3, 0, 0.3),
-        "spacing": rng.uniform(0.85, 1.3),
+        "size_spread": rng.uniform(0.08, 0.25),
+        "spacing": rng.uniform(0.75, 1.25),
         "look": look,
     }
 
@@ -76,7 +77,7 @@ def spindles(rng: Generator, look: Look) -> Kind:
         granules=look.granules / 2,
         vesicles=0,
         specks=0,
-        cleft=rng.uniform(0.1, 0.7),
+        cleft=rng.uniform(0, 0.5),
         tails=rng.uniform(0, 0.5),
         tail_strength=rng.uniform(0.3, 0.7),
         shine=look.shine / 4,
@@ -93,8 +94,11 @@ def spindles(rng: Generator, look: Look) -> Kind:
         "taper": rng.uniform(0.2, 1),
         "bend": rng.uniform(0, 0.25),
         "arms": sometimes(rng, 0.6, 0, 0.9),
-        "spacing": rng.uniform(0.8, 1.15),
+        "spacing": rng.uniform(0.62, 1.1),
         "clumping": rng.uniform(0.5, 0.95),
+        "attachment": rng.uniform(4, 14),
+        "division_rate": rng.uniform(0.005, 0.03),
+        "speed": log_uniform(rng, 0.02, 0.15),
         "look": look,
     }
 
@@ -111,9 +115,10 @@ def sheet(rng: Generator, look: Look) -> Kind:
         seam=sometimes(rng, 0.6, -0.3, 0.7),
         grain=log_uniform(rng, 0.03, 0.08),
         blur=log_uniform(rng, 0.01, 0.04),
+        backdrop=look.backdrop * 2.5,
         tails=0,
     )
-    return rng.uniform(0.3, 1.05), {
+    return rng.uniform(0.2, 0.95), {
         "elongation": rng.uniform(1.15, 2),
         "size_spread": rng.uniform(0.1, 0.26),
         "roughness": rng.uniform(0.04, 0.14),
@@ -195,7 +200,7 @@ def rods(rng: Generator, look: Look) -> Kind:
 FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     nuclei: {"fluorescence": 8},
     spread_cells: {"fluorescence": 7, "phase": 7, "dic": 2, "brightfield": 2},
-    spindles: {"fluorescence": 1, "phase": 6, "brightfield": 0.5},
+    spindles: {"fluorescence": 1, "phase": 7, "brightfield": 0.5},
     sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
     flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},

@@ -62,7 +62,8 @@ class Look:
     backdrop: float = 0.01  # texture fixed to the dish
     backdrop_size: float = 0.5
     grit: float = 0.0  # tiny grains all over the dish
-    dust: float = 0.0  # rings cast by specks far from focus
+    wall: float = 0.0  # the edge of a well or a channel
+    dust: float = 0.0  # smudges and rings cast by specks far from focus
     shading: float = 0.0  # uneven light, fixed to the camera
     hot_pixels: float = 0.0  # share of all pixels
 
@@ -108,7 +109,8 @@ class Look:
             backdrop=log_uniform(rng, 0.002, 0.04),
             backdrop_size=log_uniform(rng, 0.08, 1.5),
             grit=0 if fluorescent else sometimes(rng, 0.4, -0.35, 0.1),
-            dust=sometimes(rng, 0.3, -0.3, 0.2),
+            wall=sometimes(rng, 0.12, -1.5, 1.5),
+            dust=sometimes(rng, 0.5, -0.6, 0.2),
             shading=sometimes(rng, 0.6, 0, 0.5),
             hot_pixels=sometimes(rng, 0.15, 0, 0.001),
         )

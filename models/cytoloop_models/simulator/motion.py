@@ -18,12 +18,13 @@ def crawl(cells: Sequence[Cell], recipe: Recipe, frames: float, rng: np.random.G
         if cell.decay is not None:
             continue
         cell.heading += turn * math.sqrt(2 / recipe.persistence)
-        pace = recipe.speed * recipe.diameter * (1 - 0.7 * cell.rounding)
+        pace = recipe.speed * recipe.diameter * (1 - 0.7 * max(cell.rounding, cell.cling(recipe)))
         pace *= 1 + 0.5 * math.sin(0.3 * cell.age + cell.id)
         cell.x += pace * (frames * math.cos(cell.heading) + 0.2 * jitter_x)
         cell.y += pace * (frames * math.sin(cell.heading) + 0.2 * jitter_y)
         steering = min(recipe.speed, 0.2) * frames * (1 - cell.rounding)
         cell.angle += steering * math.sin(2 * (cell.heading - cell.angle))
+        cell.angle += recipe.spin * turn * (1 - cell.cling(recipe))
         margin = recipe.diameter / 2
         if not (margin < cell.x < width - margin and margin < cell.y < height - margin):
             inward = math.atan2(height / 2 - cell.y, width / 2 - cell.x)
@@ -42,6 +43,7 @@ def jostle(cells: Sequence[Cell], recipe: Recipe, strength: float, rounds: int =
     firm = np.array([cell.rounding for cell in cells]) * (recipe.spacing < 1)
     room = recipe.spacing + firm * (1 - recipe.spacing)
     length, width = length * room, width * room
+    parent, cling = np.array([(cell.parent, cell.cling(recipe)) for cell in cells]).T
     for _ in range(rounds):
         i, j = _near_pairs(x, y, 2 * length.max())
         cos, sin = np.cos(angle), np.sin(angle)
@@ -54,7 +56,7 @@ def jostle(cells: Sequence[Cell], recipe: Recipe, strength: float, rounds: int =
         determinant = xx * yy - xy**2
         normal_x, normal_y = (yy * dx - xy * dy) / determinant, (xx * dy - xy * dx) / determinant
         distance = np.sqrt(dx * normal_x + dy * normal_y)
-        overlap = strength * np.maximum(1 - distance, 0)
+        overlap = strength * np.maximum(1 - 0.4 * cling[i] * (parent[i] == parent[j]) - distance, 0)
         push = 0.5 * overlap * distance / (normal_x**2 + normal_y**2)
         twist = overlap * np.sin(2 * (angle[j] - angle[i])) * (1 - 1 / recipe.elongation)
         for value, change in ((x, push * normal_x), (y, push * normal_y), (angle, -twist)):

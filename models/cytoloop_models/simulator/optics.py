@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoloop_models.simulator.anatomy import Anatomy
+from cytoloop_models.simulator.look import log_uniform
 from cytoloop_models.simulator.recipe import Recipe
 from cytoloop_models.simulator.texture import COARSE, blur, read_backdrop
 from cytoloop_models.simulator.view import Floats, View
@@ -33,6 +34,8 @@ def photograph(
         light += look.grit * np.maximum(_dish(recipe, view, faults, 0.07) - 1.8, 0)
     if look.dust and not fluorescent:
         light += look.dust * _dust(recipe, view, faults)
+    if look.wall:
+        light += look.wall * (0.25 if fluorescent else 1) * _wall(recipe, view, faults)
     noise = recipe.noise * rng.standard_normal(view.shape, np.float32)
     light += noise * np.sqrt(0.5 + 0.5 * np.abs(light)) if fluorescent else noise
     if look.shading:
@@ -79,10 +82,22 @@ def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
 
 def _dust(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:
     rings = np.zeros(view.shape, np.float32)
-    for centre in (faults.random((4, 2)) * view.shape[::-1]).astype(int).tolist():
-        radius = recipe.diameter * faults.uniform(0.15, 1)
-        cv2.circle(rings, centre, round(radius), [faults.random()], math.ceil(radius / 2))
-    return blur(rings, 0.1 * recipe.diameter)
+    count = math.ceil(rings.size / recipe.diameter**2 * faults.uniform(0.03, 0.3))
+    for centre in (faults.random((count, 2)) * view.shape[::-1]).astype(int).tolist():
+        radius = recipe.diameter * (0.04 + faults.random() ** 6)
+        cv2.circle(rings, centre, round(radius), [faults.random()], math.ceil(radius / 2) + 1)
+    return blur(rings, 0.08 * recipe.diameter)
+
+
+def _wall(recipe: Recipe, view: View, faults: np.random.Generator) -> Floats:
+    """An arc through the view, with fringes beside it."""
+    radius, turn = recipe.diameter * log_uniform(faults, 3, 40), faults.uniform(0, math.tau)
+    y, x = faults.random(2) * view.shape + radius * np.array([math.sin(turn), math.cos(turn)])
+    rows, columns = np.indices(view.shape, np.float32)
+    across = np.hypot(columns - float(x), rows - float(y)) - radius
+    across /= recipe.diameter * log_uniform(faults, 0.06, 0.4)
+    fringes = np.cos(across * faults.uniform(0, 3) + turn) / (1 + across * across)
+    return np.asarray(fringes + faults.uniform(0, 0.3) * np.tanh(across), np.float32)
 
 
 def _dish(recipe: Recipe, view: View, faults: np.random.Generator, size: float) -> Floats:

@@ -40,6 +40,8 @@ class Recipe:
     spacing: float = 1.2  # where neighbours start to push; below 1 they press into a sheet
     clumping: float = 0.0  # share of cells that start beside another
     persistence: float = 10.0  # frames for which a cell keeps its heading
+    attachment: float = 0.0  # frames for which sisters stay joined
+    spin: float = 0.0  # random turning of the long axis, in radians a frame
     deformation: float = 0.1  # how fast shape and texture change, in radians a frame
     look: Look = field(default_factory=Look)
 
@@ -77,6 +79,8 @@ class Recipe:
             "division_rate": sometimes(rng, 0.8, 0, 0.025),
             "death_rate": sometimes(rng, 0.3, 0, 0.008),
             "persistence": log_uniform(rng, 2, 20),
+            "attachment": sometimes(rng, 0.5, 0, 8),
+            "spin": sometimes(rng, 0.5, 0, 0.25),
             "deformation": log_uniform(rng, 0.04, 0.3),
         }
         recipe = cls(**(common | kind | fixed))

@@ -19,6 +19,7 @@ from cytoloop_models.simulator.territory import Territories
 from cytoloop_models.simulator.view import View
 
 SHORTEST_CYCLE = 12.0  # frames from birth before a cell may divide by itself
+LONGEST_STEP = 0.15  # diameters: in longer steps, cells would pass through each other
 
 
 class Truth(NamedTuple):
@@ -76,12 +77,13 @@ class Specimen:
 
     def advance(self, frames: float = 1.0) -> None:
         """Let time pass, by any fraction or number of frames."""
-        steps = math.ceil(frames)
+        haste = max(1, self.recipe.speed / LONGEST_STEP)
+        steps = math.ceil(frames * haste)
         for _ in range(steps):
             self._live(frames / steps)
             cells = list(self.cells.values())
             crawl(cells, self.recipe, frames / steps, self._rng)
-            jostle(cells, self.recipe, 0.6 * frames / steps)
+            jostle(cells, self.recipe, 0.6 * haste * frames / steps)
         self.time += frames
 
     def render(self, view: View | None = None) -> NDArray[np.uint16]:
@@ -162,7 +164,7 @@ class Specimen:
         length, width = mother.semi_axes(self.recipe)
         # Chromosomes part across their plate; a whole cell parts along its length.
         axis = mother.angle + (math.pi / 2 if self.recipe.only_nuclei else 0)
-        reach = width * self._rng.uniform(1.2, 2.4) if self.recipe.only_nuclei else 0.55 * length
+        reach = width * self._rng.uniform(1.2, 2.4) if self.recipe.only_nuclei else 0.5 * length
         self.remove(mother)
         for heading in (axis, axis + math.pi):
             x, y = mother.x + reach * math.cos(heading), mother.y + reach * math.sin(heading)

@@ -103,7 +103,7 @@ class Territories:
         radii *= (cos**power + sin**power) ** (-1 / power) * (2 / power) ** 0.3
         if not recipe.only_nuclei:
             pinches = np.array([cell.pinch for cell in self.cells], np.float32)
-            radii *= 1 - 0.35 * pinches[:, None] * sin**8
+            radii *= 1 - 0.12 * pinches[:, None] * sin**8
         if recipe.arms:
             aims = ARM_DIRECTIONS + 0.45 * self.genes[:, 41:45] + 0.1 * self.moods[:, 19:23]
             reaches = recipe.arms * resting * np.maximum(0.5 + 0.5 * self.moods[:, 23:27], 0)

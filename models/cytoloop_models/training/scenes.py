@@ -98,7 +98,10 @@ def simulated_pair(rng: np.random.Generator) -> Pair:
     if rng.random() < _EMPTY_SHARE:
         recipe = replace(recipe, cells=0)
     specimen = Specimen(recipe, int(rng.integers(2**31)))
-    specimen.advance(rng.uniform(4, 8))  # until divisions and deaths are at every stage
+    for cell in specimen.cells.values():
+        if rng.random() < 4 * recipe.division_rate:
+            cell.mitosis = rng.uniform(0.5, 1)  # a head start, for daughters some frames old
+    specimen.advance(rng.uniform(4, 7))  # until divisions and deaths are at every stage
     first = simulated_scene(specimen, _VIEW)
     specimen.advance(rng.uniform(1, 3))
     second = simulated_scene(specimen, _VIEW)
