@@ -34,7 +34,7 @@ class Sightings(NamedTuple):
 def pair_with_peaks(tracks: Tracks, expected: Forecast, peaks: Spots) -> Sightings:
     reach = np.minimum(5 * expected.spread + 1, MAX_REACH)
     rows, picks = near_pairs(expected.centre, peaks.position, reach)
-    likeness = np.vecdot(tracks.head.take(rows, 0), peaks.sample.take(picks, 0))
+    likeness = np.vecdot(tracks.template.take(rows, 0), peaks.sample.take(picks, 0))
     size_change = np.add.reduce(np.abs(tracks.size.take(rows, 0) - peaks.size.take(picks, 0)), 1)
     fall = np.minimum(tracks.likeness.take(rows) - likeness, _UNLIKE)
     change = _LIKENESS * fall + _SIZE_CHANGE * np.minimum(size_change, 1.5)

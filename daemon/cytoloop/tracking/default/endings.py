@@ -21,7 +21,7 @@ def conclude(tracks: Tracks, maps: Maps, extent: complex) -> tuple[np.ndarray, l
     """The rows of the tracks that end on this frame, and the events that tell why."""
     (rows,) = tracks.peakless.nonzero()
     hidden = tracks.cell.take(rows) == 0
-    faded = tracks.unseen.take(rows) > np.minimum(tracks.standing.take(rows), _HIDDEN_PATIENCE)
+    faded = tracks.unseen.take(rows) > np.minimum(tracks.age.take(rows) // 2, _HIDDEN_PATIENCE)
     faded, rows = rows[hidden & faded], rows[~hidden]
     if not len(rows):
         return faded, []

@@ -10,6 +10,8 @@ from cytoloop.tracking.queue import ConfidenceQueues
 _EVEN_ODDS = 0.7  # the response at which a head gives probability one half
 _STEEPNESS = 10.0
 _SURE_ENOUGH = 0.9  # the belief in a sighting that a model may learn from
+_LIKELY = 0.75
+_NEWEST = 1.0
 _LIKENESS_RATE = 0.2
 
 
@@ -21,7 +23,8 @@ def learn(
     A sighting that may be of another cell, or of none, does neither.
     """
     count = len(tracks)
-    fit = 1 / (1 + np.exp(_STEEPNESS * (_EVEN_ODDS - seen.likeness)))  # He's t
+    response = np.vecdot(tracks.head.take(seen.rows, 0), seen.spots.sample)
+    fit = 1 / (1 + np.exp(_STEEPNESS * (_EVEN_ODDS - response)))  # He's t
     sure = seen.belief > _SURE_ENOUGH
     fits, sighting = np.zeros(count, np.float32), np.zeros(count, np.intp)
     fits[seen.rows] = fit * sure
@@ -31,6 +34,8 @@ def learn(
     if len(rows):
         tracks.pictures[rows, places] = maps.pictures(seen.spots.point.take(sighting.take(rows)))
 
+    likely = seen.belief > _LIKELY
+    tracks.latest[seen.rows[likely]] = seen.spots.sample[likely]
     usual = tracks.likeness.take(seen.rows)
     tracks.likeness[seen.rows] = usual + _LIKENESS_RATE * sure * (seen.likeness - usual)
     tracks.updated = (fits > 0) & (fits <= threshold)
@@ -41,5 +46,5 @@ def learn(
 
 def _fit(samples: np.ndarray, confidences: np.ndarray, newest: np.ndarray) -> np.ndarray:
     """The unit filter that responds most to the queues' samples, each by its confidence."""
-    head = (confidences[:, None] @ samples)[:, 0] / confidences.sum(1, keepdims=True) + newest
+    head = (confidences[:, None] @ samples)[:, 0] / confidences.sum(1, keepdims=True) + _NEWEST * newest
     return head / np.sqrt(np.vecdot(head, head))[:, None]

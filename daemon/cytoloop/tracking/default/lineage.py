@@ -10,6 +10,7 @@ from cytoloop.tracking.default.tracks import ESTABLISHED, TRAIL, Tracks
 from cytoloop_client.messages import Event
 
 _BIRTH_HEAT = 0.25
+_OVERLAP, _MISSING_REACH = 0.9, 2.5
 _EVEN_HEAT = 0.3  # a peak of this height is no evidence either way
 _PROOF = 0.55
 _FIRST_PROOF = 0.1
@@ -36,7 +37,13 @@ def newcomers(known: Tracks, maps: Maps, peaks: Spots, taken: np.ndarray) -> Tra
     if not len(picks):
         return None
     spots = peaks.take(picks)
-    return Tracks.at(spots, maps.pictures(spots.point), known.usual_spread)
+    tracks = Tracks.at(spots, maps.pictures(spots.point), known.usual_spread)
+    # One that lies on a known cell, or near a missing one, may be just that cell.
+    reach = np.where(known.peakless, _MISSING_REACH, _OVERLAP * np.exp(known.grown_size))
+    _, suspect = near_pairs(known.position, spots.position, reach)
+    tracks.standing[:] = ESTABLISHED
+    tracks.standing[suspect] = 0
+    return tracks
 
 
 def proven(tracks: Tracks, first: bool) -> np.ndarray:
@@ -53,11 +60,10 @@ def arrive(tracks: Tracks, rows: np.ndarray, ids: Sequence[int], first: bool) ->
 
 def find_divisions(tracks: Tracks, whole_view: bool) -> np.ndarray:
     """Pairs of rows: a mother, whose track has gone on with one daughter, and the other one."""
-    young = tracks.standing <= _TRIAL_FRAMES
+    young = (tracks.age <= _TRIAL_FRAMES) & (tracks.cell == 0)
     if not np.count_nonzero(young):
         return np.empty((0, 2), np.intp)
-    young = _newcomers_with(tracks, _SISTER_PROOF, young & (tracks.cell == 0))
-    young = young[tracks.age[young] <= _TRIAL_FRAMES]
+    young = _newcomers_with(tracks, _SISTER_PROOF, young)
     (elders,) = ((tracks.cell > 0) & (tracks.peakless == 0)).nonzero()
     reach = np.full(len(young), _SISTER_REACH)
     first, second = near_pairs(tracks.position[young], tracks.position[elders], reach)

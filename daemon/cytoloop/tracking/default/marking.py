@@ -35,7 +35,7 @@ def fitted(marked: Tracks, known: Tracks, maps: Maps) -> tuple[Tracks, Tracks | 
     _, taken = near_pairs(known.position, peaks.position, _slack(known))
     neighbours = lineage.newcomers(known, maps, peaks, np.concatenate((picks[chosen], taken)))
     if neighbours:
-        neighbours.standing[:] = ESTABLISHED
+        neighbours.standing[:] = neighbours.age[:] = ESTABLISHED
     return Tracks.at(spots, maps.pictures(points), known.usual_spread), neighbours
 
 

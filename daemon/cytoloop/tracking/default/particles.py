@@ -8,6 +8,7 @@ from cytoloop.tracking.default.tracks import BLIND_HEAT, PARTICLES, Tracks
 
 LEAST_SPREAD = 0.08
 MAX_REACH = 6.0
+_ERROR_SHARE = 0.7
 _DEGREES = 3.0  # of Student's t
 _WIDENING = 0.6  # the power of time by which errors grow
 _COASTING = 3.0  # frames for which an unseen cell is thought to keep its course
@@ -80,6 +81,6 @@ def resample(
     error = np.abs(positions - expected.centre.take(rows)) * gap**-_WIDENING
     spread = tracks.spread.take(rows)
     rate = np.maximum(1 / (tracks.age.take(rows) + 3), _SPREAD_RATE) * (belief > 0.75)
-    tracks.spread[rows] = spread + rate * (np.minimum(0.7 * error, 3 * spread + 0.1) - spread)
+    tracks.spread[rows] = spread + rate * (np.minimum(_ERROR_SHARE * error, 3 * spread + 0.1) - spread)
     tracks.position[rows] = positions
     tracks.gap[rows] = 0

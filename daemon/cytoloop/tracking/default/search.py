@@ -13,6 +13,7 @@ _SEARCH_RADIUS = 6  # grid points
 _HELD_OBJECTNESS = 0.7
 _LIKENESS_SLACK = 0.35
 _LEAST_LIKENESS = 0.35
+_HELD_SHARE = 0.4
 _HELD_FRAMES = 3  # for which an unmarked cell is followed by its head alone
 
 
@@ -24,7 +25,7 @@ def by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> 
     if not len(rows):
         return seen
     squares = maps.around(expected.centre[rows], _SEARCH_RADIUS + 2)
-    response = maps.respond(tracks.head[rows], squares).reshape(len(rows), -1)
+    response = maps.respond(tracks.template[rows], squares).reshape(len(rows), -1)
     points = squares[:, 2:-2, 2:-2].reshape(len(rows), -1)
     places = maps.place(points)
     distance = np.abs(places - expected.centre[rows, None]) / expected.spread[rows, None]
@@ -39,7 +40,7 @@ def by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> 
 
     found = likeness > np.maximum(tracks.likeness[rows] - _LIKENESS_SLACK, _LEAST_LIKENESS)
     solid = maps.probability(points[best], layout.FOREGROUND) > 0.5
-    found &= tracks.pinned[rows] | solid & (tracks.peakless[rows] < _HELD_FRAMES)
+    found &= tracks.pinned[rows] | solid & (tracks.peakless[rows] < np.minimum(_HELD_SHARE * tracks.age[rows], _HELD_FRAMES))
     if not found.any():
         return seen
     rows = rows[found]

@@ -14,7 +14,8 @@ PARTICLES = 12
 TRAIL = 4
 SAMPLE = TAPS * FEATURES
 FIRST_SPREAD = 0.2
-FIRST_LIKENESS = 0.8
+FIRST_LIKENESS = 0.85
+RECENCY = 0.6
 BLIND_HEAT = 0.1  # a marked thing with usually lower peaks is one that the trunk does not know
 ESTABLISHED = 10  # the standing of a cell that is surely its own
 
@@ -40,6 +41,7 @@ class Tracks:
     spread: np.ndarray  # the usual error of a prediction one frame ahead
 
     head: np.ndarray  # zero until it is first fitted
+    latest: np.ndarray  # its sample when last seen
     likeness: np.ndarray  # the head's usual response to its cell
     updated: np.ndarray  # the head was fitted on this frame
     pictures: np.ndarray  # of the samples in its queue
@@ -76,6 +78,7 @@ class Tracks:
             velocities=np.zeros((count, PARTICLES), complex),
             spread=levels[0] + spread,
             head=spots.sample,
+            latest=spots.sample.copy(),
             likeness=levels[0] + FIRST_LIKENESS,
             updated=flags[1],
             pictures=pictures[:, None].repeat(queue.LENGTH, 1),
@@ -121,6 +124,11 @@ class Tracks:
     @property
     def mean_size(self) -> np.ndarray:
         return self.size @ _HALVES
+
+    @property
+    def template(self) -> np.ndarray:
+        """What each cell should look like next: as its head has learnt, and as it last did."""
+        return self.head + RECENCY * (self.latest - self.head)
 
     @property
     def usual_spread(self) -> float:
