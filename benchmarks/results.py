@@ -15,10 +15,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import psutil
 
 from cytoloop.formats.table import write_table
+from cytoloop.service.record.layout import RUNS, Entry, RunInfo
+from cytoloop.service.record.writing import Recorder
+from cytoloop.service.storage import Storage
 from cytoloop_client.messages import Cell, Event, Positions
 
 FRAMES, INTERVAL, SIDE = 864, 300.0, 2048
@@ -76,6 +80,22 @@ def made_up_run(rows: int, streams: int) -> Iterator[Positions]:
         yield from visit
 
 
+def write_record(run: Iterator[Positions], data: Path) -> int:
+    """Store a run as the daemon does, and return how many rows it has."""
+    info = RunInfo(run="1", started=0, software="benchmark", model="none", settings={})
+    rows = 0
+    with Storage(data) as storage:
+        recorder = Recorder(data / RUNS / info.run, info, storage)
+        for sequence, positions in enumerate(run, 1):
+            numbers = {"sequence": sequence, "at": 0, "next_cell": 1}
+            encoded = msgspec.Raw(msgspec.json.encode(positions))
+            recorder.append(Entry(stream=positions.stream, positions=encoded, **numbers))
+            recorder.tidy()
+            rows += len(positions.cells)
+        recorder.close()
+    return rows
+
+
 def measure(arguments: list[str], folder: Path) -> tuple[float, float]:
     """A command's seconds of processor time, and its peak memory in MB."""
     seconds = peak = 0.0
@@ -97,10 +117,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=5_000_000, help="roughly")
     parser.add_argument("--streams", type=int, default=24)
     parser.add_argument("--only", nargs="+", choices=OUTPUTS, default=list(OUTPUTS))
+    parser.add_argument("--record", action="store_true", help="read a data folder, not a table")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "tracks.csv")
-        rows = write_table(made_up_run(options.rows, options.streams), source)
+        name, write = ("data", write_record) if options.record else ("tracks.csv", write_table)
+        source = Path(scratch, name)
+        rows = write(made_up_run(options.rows, options.streams), source)
         print(f"{rows:,} rows in {options.streams} streams")
         for name in options.only:
             seconds, peak = measure([*OUTPUTS[name], str(source)], Path(scratch))

@@ -81,7 +81,7 @@ def evaluate(
     from cytoloop.evaluation import open_annotated
     from cytoloop.evaluation.annotated import find_truth
     from cytoloop.evaluation.scorecard import Scorecard
-    from cytoloop.evaluation.truth import read_truth
+    from cytoloop.evaluation.truth import read_any_tracks, read_truth
 
     settings = load_settings(TrackingSettings, **flags)
     if not (movies or (truth and tables)):
@@ -96,7 +96,7 @@ def evaluate(
         known = read_truth(truth, stream) if truth else find_truth(movies[0], stream)
         name = (*movies, truth)[0].resolve().name
         for table in tables:
-            rows = read_truth(table, stream)
+            rows = read_any_tracks(table, stream)
             card.add_table(str(table), name, known, rows, _in_pixels(settings), either_daughter)
     else:
         annotated = [open_annotated(path, truth, reading, settings.channel) for path in movies]

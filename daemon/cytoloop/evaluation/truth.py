@@ -15,6 +15,12 @@ BOX = ["x", "y", "width", "height"]
 
 
 def read_truth(path: Path, stream: str | None = None) -> pd.DataFrame:
+    """Truth made by correcting a tracks table may still hold guesses, which are left out."""
+    tracks = read_any_tracks(path, stream)
+    return tracks[tracks.state != "lost"]
+
+
+def read_any_tracks(path: Path, stream: str | None = None) -> pd.DataFrame:
     """Read a table, a `groundtruth_rect.txt`, or a folder of masks such as `01_GT`."""
     if path.is_dir():
         return read_challenge(path / "TRA" if (path / "TRA").is_dir() else path)

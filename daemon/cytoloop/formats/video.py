@@ -121,7 +121,7 @@ class _Painter:
 def _colour(cell: Cell) -> Colour:
     if cell.state == "lost":
         return 150, 150, 150
-    red, green, blue = colorsys.hsv_to_rgb(cell.cell * 0.618 % 1, 0.75, 255)
+    red, green, blue = colorsys.hsv_to_rgb(cell.cell * 0.618 % 1, 0.6, 255)
     return round(blue), round(green), round(red)
 
 

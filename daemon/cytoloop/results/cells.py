@@ -22,27 +22,8 @@ def cell_table(source: Source, run: str | None = None, stream: str | None = None
 
 def measure_cells(stream: Stream, units: Units) -> pd.DataFrame:
     """One stream's cells, in order of id."""
-    lineage = Lineage(stream)
-    times, states, frames = units.times(stream), stream.text("state"), stream["frame"]
-    sure = np.bincount(lineage.per_row(np.arange(len(lineage.cells))), states == "tracking")
-    cells = pd.DataFrame(
-        {
-            "stream": stream.name,
-            "cell": lineage.cells,
-            "label": pd.array(stream.text("label")[lineage.last], "string"),
-            "parent": np.where(lineage.mother >= 0, lineage.cells[lineage.mother], 0),
-            "family": lineage.founders(),
-            "first_frame": frames[lineage.first],
-            "last_frame": frames[lineage.last],
-            "start": times[lineage.first],
-            "end": times[lineage.last],
-            "cycle_time": _cycle_times(lineage, times),
-            "fate": _fates(stream, lineage, np.asarray(states[lineage.last] == "lost")),
-            "sure": sure / lineage.lengths,
-        }
-    )
-    motion = _motion(sample_paths(stream, units))
-    return cells.join(motion, on="cell").assign(length_unit=units.length, time_unit=units.time)
+    cells = _lives(stream, units).join(_motion(sample_paths(stream, units)), on="cell")
+    return cells.assign(length_unit=units.length, time_unit=units.time)
 
 
 def sample_paths(stream: Stream, units: Units) -> pd.DataFrame:
@@ -53,6 +34,31 @@ def sample_paths(stream: Stream, units: Units) -> pd.DataFrame:
     columns = {"cell": cells, "time": units.times(stream)}
     columns["x"], columns["y"] = units.places(stream)
     return pd.DataFrame({name: column[order] for name, column in columns.items()}, copy=False)
+
+
+def _lives(stream: Stream, units: Units) -> pd.DataFrame:
+    lineage = Lineage(stream)
+    times, states, frames = units.times(stream), stream.text("state"), stream["frame"]
+    owners = lineage.per_row(np.arange(len(lineage.cells)))
+    seen = np.flatnonzero(states != "lost")
+    last_seen = lineage.first.copy()
+    np.maximum.at(last_seen, owners[seen], seen)
+    return pd.DataFrame(
+        {
+            "stream": stream.name,
+            "cell": lineage.cells,
+            "label": pd.array(stream.text("label")[lineage.last], "string"),
+            "parent": np.where(lineage.mother >= 0, lineage.cells[lineage.mother], 0),
+            "family": lineage.founders(),
+            "first_frame": frames[lineage.first],
+            "last_frame": frames[last_seen],
+            "start": times[lineage.first],
+            "end": times[last_seen],
+            "cycle_time": _cycle_times(lineage, times),
+            "fate": _fates(stream, lineage, np.asarray(states[lineage.last] == "lost")),
+            "sure": np.bincount(owners, states == "tracking") / lineage.lengths,
+        }
+    )
 
 
 def _motion(paths: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from cytoloop.results.schema import (
 )
 from cytoloop_client.table import unguard
 
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES = 2**20
 _BLOCK_ROWS = 20_000
 _LARGEST = 2**53  # whole number that is read exactly
 
@@ -45,14 +45,15 @@ def read_csv_rows(path: Path) -> Tables:
 def _regular_rows(path: Path, layout: Layout) -> Tables:
     names = _names(layout)
     types = {name: column_type(name) for name in names if name}
-    if any(names.count(name) > 1 for name in types):
-        raise ValueError("a heading is repeated")
+    # With any other separator, a point in a number may be there to group thousands.
+    if layout.separator != "," or any(names.count(name) > 1 for name in types):
+        raise ValueError("not a regular table")
     with pyarrow.csv.open_csv(
         path,
         pyarrow.csv.ReadOptions(
             column_names=names, skip_rows=layout.header_line + 1, block_size=_BLOCK_BYTES
         ),
-        pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=types, include_columns=types, null_values=[""]),
     ) as batches:
         for batch in batches:

@@ -1,11 +1,12 @@
 """The columns of the tracks table, and how a table with fewer of them is completed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cytoloop_client.messages import DEFAULT_STREAM
+from cytoloop_client.messages import DEFAULT_STREAM, State
 from cytoloop_client.table import COLUMNS, INTENSITY
 
 REQUIRED = ("frame", "cell", "x", "y")
@@ -21,10 +22,10 @@ def column_type(name: str) -> pa.DataType:
 
 def column_name(heading: str) -> str | None:
     """The column that a heading stands for in any letter case, if it is one of ours."""
-    heading = heading.strip()
-    if heading.lower().startswith(INTENSITY):
-        return INTENSITY + heading[len(INTENSITY) :]
-    return heading.lower() if heading.lower() in COLUMNS else None
+    name = heading.strip().lower().replace(" ", "_")
+    if name.startswith(INTENSITY):
+        return INTENSITY + heading.strip()[len(INTENSITY) :]
+    return name if name in COLUMNS else None
 
 
 def intensities(names: Iterable[str]) -> list[str]:
@@ -39,6 +40,8 @@ def complete(table: pa.Table) -> pa.Table:
             raise ValueError(f"every row needs a number in the column {name}")
     for name in ("state", "fate", "flaw"):
         columns[name] = pc.utf8_lower(columns[name])
+    if "state" in table.column_names:
+        _check_states(columns["state"])
     columns["stream"] = columns["stream"].fill_null(DEFAULT_STREAM)
     columns["state"] = columns["state"].fill_null("tracking")
     columns["step"] = pc.coalesce(columns["step"], columns["frame"])
@@ -56,6 +59,13 @@ def rewrite_text(table: pa.Table, rewrite: Callable[[str], str | None]) -> pa.Ta
                 rewritten = new.take(pc.index_in(column, old))
                 table = table.set_column(index, table.field(index), rewritten)
     return table
+
+
+def _check_states(states: pa.ChunkedArray) -> None:
+    if unknown := [state for state in states.unique().to_pylist() if state not in get_args(State)]:
+        raise ValueError(
+            f"every row's state must be tracking, uncertain or lost, not {unknown[0] or ''!r}"
+        )
 
 
 def _column(table: pa.Table, name: str) -> pa.ChunkedArray:

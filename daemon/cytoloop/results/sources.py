@@ -19,7 +19,7 @@ from cytoloop_client.messages import Positions
 
 Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Positions]
 
-_PART_ROWS = 200_000
+_PART_ROWS = 100_000
 
 
 def read_tracks(source: Source, run: str | None = None, stream: str | None = None) -> pd.DataFrame:
@@ -60,7 +60,7 @@ def _all_rows(source: Source, run: str | None) -> Tables:
 
 def _tabulate(positions: Iterable[Positions]) -> Tables:
     """Go by way of a file, because a channel's column may turn up on any frame."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         path = Path(scratch, "tracks.csv")
         write_table(positions, path)
         yield from read_csv_rows(path)

@@ -71,6 +71,7 @@ def test_fates_and_cycle_times():
     cells = cell_table(run).set_index("cell")
     assert cells.fate.tolist() == ["divided", "lost", "died", "divided", "left", *["present"] * 2]
     assert cells.cycle_time.dropna().to_dict() == {4: 3}  # cell 1's birth was not seen
+    assert cells.last_frame[2] == 5  # its last sighting, not the last guess
     assert cells.family.tolist() == [1, 2, 3, 1, 1, 1, 1]
 
 

@@ -123,4 +123,5 @@ def test_the_command_writes_the_page_and_the_table_of_cells(tmp_path, monkeypatc
     assert "<h1>tracks.csv</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
     first = pd.read_csv("cells.csv").iloc[0]
     assert (first.label, first.speed) == ("'" + AWKWARD, 1)
+    assert ".html" in cytoloop("report", "tracks.csv", "--out", "report.pdf", fails=True)
     assert "being read" in cytoloop("report", "tracks.csv", "--table", "tracks.csv", fails=True)

@@ -26,6 +26,7 @@ SAVED_AS = {
     "tabs": lambda rows: rows.to_csv(index=False, sep="\t"),
     "an index column": lambda rows: rows.to_csv(),
     "capitals": lambda rows: rows.rename(columns=str.upper).to_csv(index=False),
+    "words": lambda rows: rows.rename(columns={"pixel_size": "Pixel size"}).to_csv(index=False),
     "a title": lambda rows: "\ufeffMy tracks,,\n\n" + rows.to_csv(index=False),
     "empty rows": lambda rows: rows.to_csv(index=False) + ",,,\n" + "," * 21,
     "ids as decimals": lambda rows: rows.astype({"parent": float}).to_csv(index=False),
@@ -65,6 +66,7 @@ def test_a_label_stays_text(label):
         ("frame,cell,x,y\n0,1,1,inf", "line 2: y must be a number"),
         ("frame,cell,x,y\n0.5,1,1,1", "frame must be a whole number"),
         ("frame,cell,x,y\n0,1e30,1,1", "cell is too large"),
+        ("frame,cell,x,y,state\n0,1,1,1,gone", "uncertain or lost, not 'gone'"),
         ("frame,cell,x,y,x\n0,1,1,1,2", "two columns headed 'x'"),
     ],
 )

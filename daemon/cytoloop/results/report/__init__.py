@@ -29,8 +29,10 @@ def write_report(
 ) -> None:
     """Write the page to `path`, and its table of cells as CSV to `table` if that is given."""
     outputs = [Path(output) for output in (path, table) if output]
-    for output in outputs:
+    for output, suffixes in zip(outputs, [(".html", ".htm"), (".csv",)], strict=False):
         check_spares_source(source, output)
+        if output.suffix.lower() not in suffixes:
+            raise ValueError(f"cannot write {output}: end its name with {suffixes[0]}")
     with ExitStack() as stack:
         page, *cells_csv = (stack.enter_context(replacing(output)) for output in outputs)
         streams = stack.enter_context(split_streams(read_rows(source, run, stream)))

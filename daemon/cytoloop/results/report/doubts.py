@@ -76,7 +76,7 @@ def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> p
     )
     # A flawed frame puts every cell in doubt, and a cell that leaves or dies is lost first.
     spells = spells.join(cells.set_index("cell")[["label", "fate", "end"]], on="cell")
-    spells["last"] = spells.until == spells.end
+    spells["last"] = spells.until >= spells.end
     spells = spells[~spells.flawed & ~(spells["last"] & spells.fate.isin(["left", "died"]))]
     return spells.assign(
         concerns=np.where(spells.label.notna(), _MARKED_CELL, _OTHER_CELL),

@@ -16,6 +16,7 @@ function figures(cells) {
 
 function drawSummary() {
   const { divisions, speed, cycle, sure } = figures(allCells);
+  const cycles = allCells.filter((cell) => cell.cycle_time !== null).length;
   const count = (index) => number(sum(run.streams.map((stream) => stream.growth.counts.at(index) ?? 0)));
   const tile = (title, value, unit = "") =>
     html("div", {}, html("dt", {}, title), html("dd", {}, value, html("small", {}, value === "–" ? "" : ` ${unit}`)));
@@ -23,7 +24,7 @@ function drawSummary() {
     tile("Cells at the end", count(-1), `from ${count(0)}`),
     tile("Divisions", number(divisions)),
     tile("Median speed", number(speed), speedUnit),
-    tile("Median cycle time", onClock(cycle), clock.unit),
+    tile("Median cycle time", onClock(cycle), `${clock.unit}, of ${counted(cycles, "cycle")}`),
     tile("Tracked without doubt", percent(sure)),
   );
   const facts = [
