@@ -10,6 +10,8 @@ from cytoloop_models.normalise import INPUT_RANGE
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "trunk.safetensors"
 WEIGHTS_FORMAT = {"cytoloop_trunk": "1"}  # the metadata of a weights file
 
+GRAPH = "integer_graph"  # stored beside the weights, since building it takes longer than a start
+
 # Output channels. Grid point (i, j) is centred on working pixel (2i + 0.5, 2j + 0.5).
 STRIDE = 2
 HEAT = 0  # logit of a living cell's centre

@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from cytoloop_models import layout
+from cytoloop_models.quantise import integer_graph
 from cytoloop_models.runtime import read_weights
 
 _HEAT_PRIOR = -4.0  # few grid points are centres
@@ -42,12 +43,17 @@ class Trunk(nn.Module):
 
     def save(self, path: Path) -> None:
         weights = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
+        graph = integer_graph({name: value.numpy() for name, value in weights.items()})
+        weights[layout.GRAPH] = torch.frombuffer(bytearray(graph), dtype=torch.uint8)
         save_file(weights, path, layout.WEIGHTS_FORMAT)
 
     @classmethod
     def load(cls, path: Path = layout.SHIPPED_WEIGHTS) -> "Trunk":
         trunk = cls()
-        trunk.load_state_dict({k: torch.from_numpy(v) for k, v in read_weights(path).items()})
+        weights = read_weights(path)
+        trunk.load_state_dict(
+            {name: torch.from_numpy(weights[name]) for name in trunk.state_dict()}
+        )
         return trunk.eval()
 
 

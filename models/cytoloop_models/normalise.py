@@ -12,23 +12,19 @@ INPUT_RANGE = 4.0  # normalised values lie within plus or minus this
 _SURROUNDINGS = cv2.getGaussianKernel(9, 2.5, cv2.CV_32F)  # in blocks
 _FIELD_SHARE = 0.05  # of the whole image's variance, so that empty places stay quiet
 _GAIN = 3.0
-_NATIVE_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16")))
 
 
-def as_finite_floats(image: np.ndarray) -> np.ndarray:
-    """Convert to float32, with the median in place of NaN and infinite pixels."""
-    if image.dtype.kind != "f":
-        return image.astype(np.float32)
-    finite = np.isfinite(image)
-    if not finite.all():
+def as_finite_floats(image: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """Convert to floats, with the median in place of NaN and infinite pixels."""
+    if image.dtype.kind == "f" and not (finite := np.isfinite(image)).all():
         image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
-    return image.astype(np.float32, copy=False)
+    return image.astype(dtype, copy=False)
 
 
 def resample(
     image: np.ndarray, scale: float, corner: tuple[float, float], shape: tuple[int, int]
 ) -> np.ndarray:
-    """Cut a float32 view of `shape` from a grey image, magnified by `scale`.
+    """Cut a floating-point view of `shape` from a grey image, magnified by `scale`.
 
     Pixel (x, y) of the view shows the image at `corner + (x, y) / scale`. Beyond the
     image's edges the view repeats them.
@@ -37,15 +33,14 @@ def resample(
     rows, top = _span(corner[1], shape[0] / scale, binning, image.shape[0])
     columns, left = _span(corner[0], shape[1] / scale, binning, image.shape[1])
     crop = image[rows, columns]
-    if crop.dtype not in _NATIVE_TYPES:
-        crop = as_finite_floats(crop)
+    # Wider types may hold more digits, or greater values, than float32 can work with.
+    crop = as_finite_floats(crop, np.float32 if crop.itemsize <= 2 else np.float64)
     if binning > 1:
         size = crop.shape[1] // binning, crop.shape[0] // binning
-        # Averaged in integers, faint 8-bit detail would be rounded away.
-        crop = cv2.resize(crop.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
     step = 1 / (scale * binning)
     return cv2.warpAffine(
-        crop.astype(np.float32, copy=False),
+        crop,
         np.array(((step, 0, left), (0, step, top))),
         shape[::-1],
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
@@ -62,7 +57,11 @@ def _span(start: float, length: float, binning: int, limit: int) -> tuple[slice,
 
 
 def normalise(image: np.ndarray) -> np.ndarray:
-    """Remove bit depth, gain, bleaching and uneven light from a float32 working image."""
+    """Remove bit depth, gain, bleaching and uneven light from a floating-point working image."""
+    if image.itemsize > 4:
+        low, high = cv2.minMaxLoc(image)[:2]
+        gain = 1 / (high - low + 1e-9 * abs(high) + 1e-300)
+        image = cv2.addWeighted(image, gain, image, 0, -gain * low, dtype=cv2.CV_32F)
     size = image.shape[::-1]
     detail = image - cv2.resize(_local_mean(image), size)
     variance = _local_mean(detail * detail)

@@ -1,5 +1,6 @@
 """Run the trunk live: in 8-bit integers through ONNX Runtime, or through torch on a GPU."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from cytoloop_models.layout import INPUT_STEP, OUTPUT_STEPS, ZERO
 from cytoloop_models.normalise import BLOCK
 
 _STRIP_PIXELS = 1 << 19  # larger images run in strips, which stay in the processor's cache
-_STRIP_OVERLAP = 32  # as far as the trunk sees
+_STRIP_OVERLAP = 48  # as far as the trunk sees
 _PATCH_ROW = np.dtype((np.void, 2 * layout.CHANNELS))
 
 # Takes normalised images (N, H, W) as bytes, and gives bytes (N, H/2, W/2, CHANNELS).
@@ -52,7 +53,7 @@ def _in_parts(run: Runner, images: np.ndarray) -> np.ndarray:
         parts = np.array_split(images, min(count, images.size // _STRIP_PIXELS + 1))
         return np.concatenate([run(part) for part in parts])
     outputs = np.empty((1, height // 2, width // 2, layout.CHANNELS), np.uint8)
-    rows = max(_STRIP_PIXELS // width // BLOCK * BLOCK, 16 * _STRIP_OVERLAP)
+    rows = max(_STRIP_PIXELS // width // BLOCK * BLOCK, 10 * _STRIP_OVERLAP)
     for top in range(0, height, rows):
         above = min(top, _STRIP_OVERLAP)
         strip = run(images[:, top - above : top + rows + _STRIP_OVERLAP])
@@ -61,17 +62,22 @@ def _in_parts(run: Runner, images: np.ndarray) -> np.ndarray:
 
 
 def integer_runner(path: Path, threads: int) -> Runner:
+    os.environ.setdefault(
+        "ORT_DISABLE_TELEMETRY", "1"
+    )  # it would start, and write files, at import
     import onnxruntime
 
-    from cytoloop_models.quantise import integer_graph
+    weights = read_weights(path)
+    if layout.GRAPH not in weights:  # TEMPORARY
+        from cytoloop_models.quantise import integer_graph
 
-    onnxruntime.disable_telemetry_events()
+        weights[layout.GRAPH] = np.frombuffer(integer_graph(weights), np.uint8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it would keep a plan for every shape of input
     session = onnxruntime.InferenceSession(
-        integer_graph(read_weights(path)), options, providers=["CPUExecutionProvider"]
+        weights[layout.GRAPH].tobytes(), options, providers=["CPUExecutionProvider"]
     )
 
     def run(images: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
@@ -73,6 +74,8 @@ class Engine:
         """
         if header is None or fields:
             header = _checked(header or FrameHeader(), fields)
+        if not math.isfinite(sum(filter(None, (header.time, header.stage_x, header.stage_y)))):
+            raise ValueError("a frame's time and stage position must be finite")
         image, others = split_planes(np.asarray(pixels), header, self.settings.channel)
         stream = self._streams.get(header.stream)
         if header.marks:

@@ -10,7 +10,9 @@ from cytoloop_client.messages import Flaw
 
 _GLANCE_SIDE = 16
 _PATIENCE = 10  # flawed frames in a row, after which a change that leaves cells visible is normal
-_DARK, _BLURRED = 0.25, 0.55  # of the last good frame's contrast, and of its sharpness
+_DARK, _WASHED_OUT = 0.25, 0.5  # of the usual contrast
+_BLURRED = 0.7  # of the last good frame's sharpness
+_CONTRAST_RISE = 1.5  # a frame, so that one bright frame does not make the next look dark
 
 
 class _Glance(NamedTuple):
@@ -38,6 +40,7 @@ class Field:
         self._good_sketch: Sketch | None = None
         self._since_good = 0j  # the shift already announced on flawed frames
         self._flawed = 0
+        self._contrast = 0.0
         self._glance: _Glance | None = None
 
     def enter(
@@ -74,7 +77,12 @@ class Field:
         expected = self._since_good + self.shift
         shift, likeness = measure_shift(good, sketch, expected, moved=self._reported != 0)
         self.shift = shift - self._since_good
-        self.flaw = self.flaw or _flaw(good, sketch, likeness, self._flawed >= _PATIENCE)
+        if not self._flawed:
+            self._contrast = min(good.contrast, _CONTRAST_RISE * self._contrast) or good.contrast
+        flaw = _flaw(good, self._contrast + 1e-300, sketch, likeness)
+        if self._flawed >= _PATIENCE and not sketch.featureless:
+            flaw, self._contrast = None, 0.0
+        self.flaw = self.flaw or flaw
         return abs(self.shift - before[0]) > 0.2 * self._cell_size or self.flaw != before[1]
 
     def _reference(self, sketch: Sketch) -> Sketch | None:
@@ -102,24 +110,22 @@ class Field:
 
 def _blank(sketch: Sketch) -> Flaw | None:
     """The flaw that shows with no other frame to go by."""
-    if sketch.clipped > 0.99:
-        full = sketch.level >= 255 and math.log2(sketch.level + 1).is_integer()
-        return "saturated" if full else "dark"
-    return None
-
-
-def _flaw(good: Sketch, sketch: Sketch, likeness: float, lasting: bool) -> Flaw | None:
-    brighter = sketch.level > good.level + 2 * good.contrast
-    if sketch.clipped > 0.99 and good.support > 1.5:
-        return "saturated" if brighter else "dark"
-    if lasting and likeness > 0.3:
+    if sketch.contrast:
         return None
-    if brighter and sketch.clipped > good.clipped + 0.3:
+    full = sketch.level >= 255 and math.log2(round(sketch.level) + 1).is_integer()
+    return "saturated" if full else "dark"
+
+
+def _flaw(good: Sketch, usual_contrast: float, sketch: Sketch, likeness: float) -> Flaw | None:
+    change = sketch.level - good.level
+    if change > 2 * good.contrast and sketch.clipped > min(good.clipped + 0.3, 0.99):
         return "saturated"
-    dimmer = sketch.level < good.level - good.contrast
-    if sketch.contrast < _DARK * good.contrast and (dimmer or likeness < 0.3):
-        # The only cell may have gone, and in time so may any number: that is no flaw.
-        return "dark" if dimmer or (good.support > 1.5 and not lasting) else _blank(sketch)
-    if sketch.sharpness < _BLURRED * good.sharpness and not lasting:
-        return "defocused"
-    return None
+    dimmer = change < -good.contrast
+    # When the only cell goes, its frame is none the worse for that.
+    several = good.support > 1.5 and not good.featureless
+    contrast = sketch.contrast / usual_contrast
+    if contrast < _DARK and (dimmer or (several and likeness < 0.3)):
+        return "dark"
+    blurred = contrast < 1 and sketch.sharpness < _BLURRED * good.sharpness
+    washed_out = contrast < _WASHED_OUT and several and abs(change) < 0.1 * good.contrast
+    return "defocused" if (blurred and likeness > 0.3) or washed_out else None

@@ -10,6 +10,7 @@ from cytoloop_models.normalise import resample
 
 _CELL = 6.0  # pixels across a cell, where the frame's size allows
 _SHORTEST, _LONGEST = 64, 320  # sides
+_NOISE_PEAK, _NOISE_SHARPNESS = 6.5, 2.5
 _WHITENING = 0.7  # 1 is phase correlation, which trusts noise; 0 is plain, which is broad
 
 
@@ -29,14 +30,24 @@ class Sketch:
         small = resample(image, self.scale, (corner, corner), (rows, columns))
         self._cell = max(cell_size * self.scale, 2.0)
         self.level = cv2.mean(small)[0]
-        self.clipped = np.count_nonzero(small == small.max()) / small.size
+        some = image[:: max(image.shape[0] // 48, 1), :: max(image.shape[1] // 48, 1)]
+        self.clipped = 1 - np.count_nonzero(some < np.fmax.reduce(some, None)) / some.size
         small -= self.level
+        unit = cv2.norm(small, cv2.NORM_INF)
+        unit *= unit > 10 * float(np.finfo(small.dtype).eps) * abs(self.level)  # else it is flat
+        small = cv2.addWeighted(small, unit and 1 / unit, small, 0, 0, dtype=cv2.CV_32F)
         smooth = cv2.GaussianBlur(small, (5, 5), 1)
         wide = 2 * round(self._cell * 0.75) + 1
         self.detail = smooth - cv2.blur(smooth, (wide, wide))
-        self.contrast = _strength(self.detail)
-        self.sharpness = _strength(small - smooth) / (self.contrast + 1e-30)
-        self.detail /= self.contrast + 1e-30
+        strength = _strength(self.detail)
+        self.contrast = strength * unit
+        self.sharpness = _strength(small - smooth) / (strength + 1e-30)
+
+    @property
+    def featureless(self) -> bool:
+        """Whether it is flat, or shows nothing but noise."""
+        faint = cv2.norm(self.detail, cv2.NORM_INF) <= _NOISE_PEAK * _strength(self.detail)
+        return not self.contrast or (faint and self.sharpness > _NOISE_SHARPNESS)
 
     @cached_property
     def support(self) -> float:

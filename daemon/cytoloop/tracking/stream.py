@@ -110,6 +110,7 @@ class Stream:
             marked.append(cell)
         if boxes:
             self.tracker.start(image, boxes)
+            self._events = [e for e in self._events if e.event != "lost" or e.cell not in boxes]
         self._refresh()
         self._measure_cells()
         return [self.find(cell) for cell in marked]

@@ -7,7 +7,7 @@ import numpy as np
 from cytoloop.tracking.default.maps import Spots
 from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
 from cytoloop.tracking.default.particles import MAX_REACH, Forecast
-from cytoloop.tracking.default.tracks import BLIND_HEAT, Tracks
+from cytoloop.tracking.default.tracks import Tracks
 
 # A pairing's log odds against the cell going unseen and the peak being something new.
 _BIAS = 8.0
@@ -39,7 +39,7 @@ def pair_with_peaks(tracks: Tracks, expected: Forecast, peaks: Spots) -> Sightin
     fall = np.minimum(tracks.likeness.take(rows) - likeness, _UNLIKE)
     change = _LIKENESS * fall + _SIZE_CHANGE * np.minimum(size_change, 1.5)
     tolerance = 1 - _MITOTIC_TOLERANCE * tracks.dividing
-    prior = _BIAS - _BLIND * (tracks.heat < BLIND_HEAT)
+    prior = _BIAS - _BLIND * tracks.blind
     odds = np.exp(prior.take(rows) - tolerance.take(rows) * change)
     odds *= expected.density(rows, peaks.position.take(picks))
     odds *= peaks.heat.take(picks) ** _OBJECTNESS

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cytoloop.tracking.default.maps import Maps
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop_client.messages import Event
 
@@ -12,49 +11,56 @@ _PATIENCE = 12
 _PINNED_PATIENCE = 2000
 
 _LEAVING_FRAMES = 3
-_DEAD_FRAMES = 5
-_REMAINS_CONTRAST = 20.0  # in the bytes of a normalised picture
-_SHRUNK = 0.1
+_DEAD_FRAMES = 7
+_SHRUNK = 0.2  # in log size
+_RESTING = 0.3  # the way that remains may shift over the length of a trail
 
 
-def conclude(tracks: Tracks, maps: Maps, extent: complex) -> tuple[np.ndarray, list[Event]]:
+def conclude(tracks: Tracks, extent: complex) -> tuple[np.ndarray, list[Event]]:
     """The rows of the tracks that end on this frame, and the events that tell why."""
-    (rows,) = tracks.peakless.nonzero()
+    (rows,) = (tracks.weak | (tracks.peakless > 0)).nonzero()
+    if not len(rows):
+        tracks.still[:] = 0
+        return rows, []
     hidden = tracks.cell.take(rows) == 0
     faded = tracks.unseen.take(rows) > np.minimum(tracks.age.take(rows) // 2, _HIDDEN_PATIENCE)
     faded, rows = rows[hidden & faded], rows[~hidden]
     if not len(rows):
         return faded, []
-    pinned, unseen = tracks.pinned[rows], tracks.unseen[rows]
-    left = _at_edge(tracks, rows, extent) & (unseen >= _LEAVING_FRAMES)
-    died = _have_died(tracks, rows, maps) & ~left
-    tracks.dead[rows[died]] = True
-    # Arrest in mitosis looks like death, so a marked cell is kept while anything shows.
-    buried = died & ~pinned
+    pinned, unseen, at_edge = (
+        tracks.pinned[rows],
+        tracks.unseen[rows],
+        _at_edge(tracks, rows, extent),
+    )
+    left = at_edge & (unseen >= _LEAVING_FRAMES)
+    died = _have_died(tracks, rows) & ~at_edge
     given_up = (unseen > np.where(pinned, _PINNED_PATIENCE, _PATIENCE)) & ~left & ~died
     events = [
-        *tracks.events("lost", rows[(unseen == 1) & ~buried]),
+        *tracks.events("lost", rows[unseen == 1]),
         *tracks.events("left", rows[left]),
         *tracks.events("died", rows[died]),
         *tracks.events("ended", rows[given_up]),
     ]
-    return np.concatenate((faded, rows[left | buried | given_up])), events
+    # Remains are tracked on, hidden, so that they start no new track. Arrest in mitosis looks
+    # like death, so a marked cell stays in view.
+    tracks.dead[rows[died]] = True
+    tracks.cell[rows[died & ~pinned]] = 0
+    return np.concatenate((faded, rows[left | given_up])), events
 
 
 def _at_edge(tracks: Tracks, rows: np.ndarray, extent: complex) -> np.ndarray:
     position = tracks.position[rows]
-    width, height = np.exp(tracks.size[rows]).T
+    width, height = np.maximum(np.exp(tracks.size[rows]), 0.7).T
     across = np.minimum(position.real, extent.real - position.real) / width
     down = np.minimum(position.imag, extent.imag - position.imag) / height
     return np.minimum(across, down) < 0.5
 
 
-def _have_died(tracks: Tracks, rows: np.ndarray, maps: Maps) -> np.ndarray:
-    """Which of these tracks shrank or rounded up, and left remains that have since lain still."""
-    pictures = maps.pictures(maps.around(tracks.position[rows], 0).ravel())
-    remains = pictures[:, 6:-6, 6:-6].std((1, 2)) > _REMAINS_CONTRAST
+def _have_died(tracks: Tracks, rows: np.ndarray) -> np.ndarray:
+    """Which of these weak tracks have shrunk or broken up, and since lain still."""
     shrunk = tracks.mean_size[rows] < tracks.grown_size[rows] - _SHRUNK
-    resting = np.abs(tracks.position[rows] - tracks.trail[rows, -1]) < 0.3
-    lifeless = remains & resting & (shrunk | (tracks.dividing[rows] > 0.3))
-    tracks.still[rows] = np.minimum(tracks.still[rows] + lifeless, tracks.peakless[rows])
-    return (tracks.still[rows] >= _DEAD_FRAMES) & ~tracks.dead[rows]
+    resting = np.abs(tracks.position[rows] - tracks.trail[rows, -1]) < _RESTING
+    still = tracks.still[rows] + (shrunk & (resting | (tracks.unseen[rows] > 0)))
+    tracks.still = np.maximum(tracks.still - 1, 0)
+    tracks.still[rows] = still
+    return (still >= _DEAD_FRAMES) & ~tracks.dead[rows]

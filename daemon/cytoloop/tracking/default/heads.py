@@ -1,5 +1,8 @@
 """Each cell's own model: a small filter on the embedding, fitted to its confidence queue."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from cytoloop.tracking.default.association import Sightings
@@ -7,12 +10,17 @@ from cytoloop.tracking.default.maps import Maps
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop.tracking.queue import ConfidenceQueues
 
-_EVEN_ODDS = 0.7  # the response at which a head gives probability one half
+_EVEN_ODDS = 0.65  # the response at which a head gives probability one half
 _STEEPNESS = 10.0
 _SURE_ENOUGH = 0.9  # the belief in a sighting that a model may learn from
 _LIKELY = 0.75
 _NEWEST = 1.0
 _LIKENESS_RATE = 0.2
+
+
+def fit_of(response: Any) -> Any:
+    """He's t: the head's probability that a sample, or each of several, is its cell."""
+    return 1 / (1 + math.e ** (_STEEPNESS * (_EVEN_ODDS - response)))
 
 
 def learn(
@@ -24,10 +32,9 @@ def learn(
     """
     count = len(tracks)
     response = np.vecdot(tracks.head.take(seen.rows, 0), seen.spots.sample)
-    fit = 1 / (1 + np.exp(_STEEPNESS * (_EVEN_ODDS - response)))  # He's t
     sure = seen.belief > _SURE_ENOUGH
     fits, sighting = np.zeros(count, np.float32), np.zeros(count, np.intp)
-    fits[seen.rows] = fit * sure
+    fits[seen.rows] = fit_of(response) * sure
     sighting[seen.rows] = np.arange(len(seen.rows))
     samples = seen.spots.sample.take(sighting, 0) if len(seen.rows) else tracks.head
     rows, places = queues.offer(samples, fits)
@@ -46,5 +53,7 @@ def learn(
 
 def _fit(samples: np.ndarray, confidences: np.ndarray, newest: np.ndarray) -> np.ndarray:
     """The unit filter that responds most to the queues' samples, each by its confidence."""
-    head = (confidences[:, None] @ samples)[:, 0] / confidences.sum(1, keepdims=True) + _NEWEST * newest
+    head = (confidences[:, None] @ samples)[:, 0] / confidences.sum(
+        1, keepdims=True
+    ) + _NEWEST * newest
     return head / np.sqrt(np.vecdot(head, head))[:, None]

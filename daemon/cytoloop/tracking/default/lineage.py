@@ -11,19 +11,19 @@ from cytoloop_client.messages import Event
 
 _BIRTH_HEAT = 0.25
 _OVERLAP, _MISSING_REACH = 0.9, 2.5
-_EVEN_HEAT = 0.3  # a peak of this height is no evidence either way
 _PROOF = 0.55
 _FIRST_PROOF = 0.1
-_SISTER_PROOF = 0.3
+_REVIVED_HEAT = 0.65
+_SISTER_PROOF = 0.25
 _SISTER_REACH = 2.2
 _TRIAL_FRAMES = TRAIL - 2  # a sister is recognised by then, or not at all
 
 # The log odds that a newcomer is the sister of an older track.
-_BIAS = 2.0
+_BIAS = 2.8
 _MITOSIS = 5.0
-_OFF_CENTRE = 3.0
+_OFF_CENTRE = 6.0
 _APART = 1.5
-_UNEQUAL = 3.0
+_UNEQUAL = 2.0
 _SHRINKING = 3.0
 _YOUNG = 4.0
 _PARTIAL_VIEW = 2.0  # in a window, a newcomer may be a neighbour that has just come into view
@@ -48,11 +48,12 @@ def newcomers(known: Tracks, maps: Maps, peaks: Spots, taken: np.ndarray) -> Tra
 
 def proven(tracks: Tracks, first: bool) -> np.ndarray:
     """The rows of the hidden tracks that are surely cells. The `first` need no second look."""
-    return _newcomers_with(tracks, _FIRST_PROOF if first else _PROOF, tracks.cell == 0)
+    hidden = (tracks.cell == 0) & (~tracks.dead | (tracks.heat > _REVIVED_HEAT))
+    return _newcomers_with(tracks, _FIRST_PROOF if first else _PROOF, hidden)
 
 
 def arrive(tracks: Tracks, rows: np.ndarray, ids: Sequence[int], first: bool) -> list[Event]:
-    tracks.cell[rows] = ids
+    tracks.cell[rows], tracks.parent[rows], tracks.dead[rows] = ids, 0, False
     if first:
         tracks.standing[rows] = ESTABLISHED
     return tracks.events("appeared", rows)
@@ -80,13 +81,13 @@ def divide(tracks: Tracks, pair: np.ndarray, daughters: tuple[int, int]) -> Even
     mother = int(tracks.cell[pair[0]])
     tracks.cell[pair], tracks.parent[pair] = daughters, mother
     tracks.age[pair], tracks.standing[pair] = _TRIAL_FRAMES, ESTABLISHED
+    tracks.dead[pair] = False
     tracks.grown_size[pair] = tracks.size[pair].mean(1)
     return Event("divided", mother, daughters=daughters)
 
 
 def _newcomers_with(tracks: Tracks, proof: float, among: np.ndarray) -> np.ndarray:
-    enough = tracks.evidence - _EVEN_HEAT * (tracks.age + 1) > proof
-    return (among & enough & (tracks.peakless == 0)).nonzero()[0]
+    return (among & (tracks.evidence > proof) & (tracks.peakless == 0)).nonzero()[0]
 
 
 def _kinship(tracks: Tracks, mothers: np.ndarray, sisters: np.ndarray) -> np.ndarray:

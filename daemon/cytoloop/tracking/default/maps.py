@@ -101,6 +101,15 @@ class Maps:
         peaks = self.read(((heat == highest) & (heat > self._lattice.floor)).ravel().nonzero()[0])
         return self._without_repeats(peaks) if len(peaks.point) > 1 else peaks
 
+    def highest_near(self, position: complex) -> Spots:
+        """The spot of greatest heat within half a diameter of a position in the first window."""
+        at, reach = (position - self._origins.item(0)) * GRID, int(GRID / 2)
+        top = min(max(int(at.imag) - reach + 1, 0), self._rows - 2 * reach)
+        left = min(max(int(at.real) - reach + 1, 0), self._columns - 2 * reach)
+        heat = self._grid[0, top : top + 2 * reach, left : left + 2 * reach, layout.HEAT]
+        down, across = divmod(int(heat.argmax()), 2 * reach)
+        return self.read(np.array([(top + down) * self._columns + left + across]))
+
     def read(self, points: np.ndarray) -> Spots:
         under = self._points.take(points[:, None] + self._lattice.taps, 0, mode="clip")
         values = under[:, TAPS // 2].T

@@ -6,8 +6,10 @@ from cytoloop.tracking.default import lineage
 from cytoloop.tracking.default.maps import Maps
 from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
 from cytoloop.tracking.default.tracks import ESTABLISHED, Tracks
+from cytoloop_models import layout
 
 REACH = 2.5  # of the first view around a mark
+_NO_PEAK = 0.1
 _SLACK = 0.4  # how far a cell's peak may lie from its mark, as a share of its size
 
 
@@ -36,7 +38,9 @@ def fitted(marked: Tracks, known: Tracks, maps: Maps) -> tuple[Tracks, Tracks | 
     neighbours = lineage.newcomers(known, maps, peaks, np.concatenate((picks[chosen], taken)))
     if neighbours:
         neighbours.standing[:] = neighbours.age[:] = ESTABLISHED
-    return Tracks.at(spots, maps.pictures(points), known.usual_spread), neighbours
+    marked = Tracks.at(spots, maps.pictures(points), known.usual_spread)
+    marked.blind = (spots.heat < _NO_PEAK) & (maps.probability(points, layout.FOREGROUND) < 0.5)
+    return marked, neighbours
 
 
 def _slack(tracks: Tracks) -> np.ndarray:

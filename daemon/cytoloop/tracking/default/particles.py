@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.tracking.default.tracks import BLIND_HEAT, PARTICLES, Tracks
+from cytoloop.tracking.default.tracks import PARTICLES, Tracks
 
 LEAST_SPREAD = 0.08
 MAX_REACH = 6.0
@@ -12,6 +12,7 @@ _ERROR_SHARE = 0.7
 _DEGREES = 3.0  # of Student's t
 _WIDENING = 0.6  # the power of time by which errors grow
 _COASTING = 3.0  # frames for which an unseen cell is thought to keep its course
+_CLEAR = 0.75
 _SPREAD_RATE = 0.15
 _MITOTIC_SPREAD = 0.2
 
@@ -48,7 +49,7 @@ def forecast(tracks: Tracks, elapsed: float, shift: complex) -> Forecast:
     particles = tracks.particles + tracks.velocities * np.minimum(gap, elapsed + _COASTING)[:, None]
     if shift:
         particles += shift
-    adrift = elapsed + tracks.peakless * (tracks.heat >= BLIND_HEAT)
+    adrift = elapsed + tracks.peakless * ~tracks.blind
     spread = tracks.spread * np.maximum(gap, adrift) ** _WIDENING
     spread = np.hypot(spread + LEAST_SPREAD, _MITOTIC_SPREAD * tracks.dividing)
     return Forecast(particles, particles @ _MEAN, gap, spread, shift)
@@ -57,8 +58,7 @@ def forecast(tracks: Tracks, elapsed: float, shift: complex) -> Forecast:
 def advance(tracks: Tracks, expected: Forecast) -> None:
     """Put every track where it is expected, until `resample` says where it was seen."""
     if expected.shift:
-        tracks.trail += expected.shift
-        tracks.particles += expected.shift
+        tracks.move(expected.shift)
     tracks.position, tracks.gap = expected.centre.copy(), expected.gap.copy()
 
 
@@ -74,13 +74,17 @@ def resample(
     drawn += (rows * PARTICLES)[:, None]
     gap, found = expected.gap.take(rows), positions[:, None]
     step = (found - tracks.particles.take(drawn)) / gap[:, None]
-    tracks.velocities[rows] = _KEPT * tracks.velocities.take(drawn) + _GAINED * step
+    clear = belief > _CLEAR  # the blur of two cells that meet tells nothing of either's course
+    course = _KEPT * tracks.velocities.take(drawn) + _GAINED * step
+    tracks.velocities[rows[clear]] = course[clear]
     gathering = belief[:, None] > _QUANTILES.T
     tracks.particles[rows] = np.where(gathering, found, expected.particles.take(drawn))
 
     error = np.abs(positions - expected.centre.take(rows)) * gap**-_WIDENING
     spread = tracks.spread.take(rows)
-    rate = np.maximum(1 / (tracks.age.take(rows) + 3), _SPREAD_RATE) * (belief > 0.75)
-    tracks.spread[rows] = spread + rate * (np.minimum(_ERROR_SHARE * error, 3 * spread + 0.1) - spread)
+    rate = np.maximum(1 / (tracks.age.take(rows) + 3), _SPREAD_RATE) * clear
+    tracks.spread[rows] = spread + rate * (
+        np.minimum(_ERROR_SHARE * error, 3 * spread + 0.1) - spread
+    )
     tracks.position[rows] = positions
     tracks.gap[rows] = 0

@@ -18,6 +18,7 @@ from cytoloop.tracking.default import (
     search,
 )
 from cytoloop.tracking.default.association import Sightings
+from cytoloop.tracking.default.glimpse import Glimpse
 from cytoloop.tracking.default.maps import Maps, Spots
 from cytoloop.tracking.default.particles import Forecast
 from cytoloop.tracking.default.tracks import SAMPLE, Tracks
@@ -56,7 +57,18 @@ class Population:
         self._run = run
         self._threshold = settings.update_threshold
         self._new_id = new_id
+        self._glimpse: Glimpse | None = None
         self._surveyed = False  # the cells that were there from the start have been found
+
+    def glimpse(self, scene: Scene) -> bool:
+        """Take the short cut through this frame if it is safe, and say whether it was."""
+        glimpse = self._glimpse
+        if glimpse is None or glimpse.frames < scene.elapsed:
+            return False
+        shift, extent = scene.shift / self.diameter, extent_of(scene.image, self.diameter)
+        window = glimpse.window(scene.elapsed, shift, extent)
+        maps = Maps(self._run, scene.image, self.diameter, window)
+        return glimpse.follow(maps, self.queues, scene.elapsed, shift, self._threshold)
 
     def look(self, scene: Scene) -> Look:
         tracks = self.tracks
@@ -69,9 +81,10 @@ class Population:
         return Look(expected, maps, peaks, seen)
 
     def is_surprised(self, look: Look) -> bool:
-        """Whether any cell is hard to find, as after a jump of the field or on a flawed frame."""
-        plain = self.tracks.cell.take(look.seen.rows[look.seen.belief > _PLAIN])
-        return np.count_nonzero(plain) < self.tracks.shown
+        """Whether any cell is newly hard to find, as after a jump of the field or on a flawed frame."""
+        missing = self.tracks.cell * ((self.tracks.peakless == 0) | self.tracks.blind)
+        missing[look.seen.rows[look.seen.belief > _PLAIN]] = 0
+        return bool(np.count_nonzero(missing))
 
     def coast(self, scene: Scene) -> None:
         """Pass a flawed frame: follow what is plain to see, and conclude nothing."""
@@ -87,6 +100,7 @@ class Population:
             particles.advance(tracks, particles.forecast(tracks, scene.elapsed, shift))
         confidence.fade(tracks)
         tracks.updated[:] = False
+        self._glimpse = None
 
     def update(self, look: Look, image: np.ndarray, room: int) -> list[Event]:
         """Take in what was seen, with room for so many more cells."""
@@ -96,15 +110,15 @@ class Population:
         confidence.assess(tracks, seen)
         heads.learn(tracks, self.queues, seen, maps, self._threshold)
         events = history.record(tracks, seen)
-        if len(seen.peaks) < len(tracks):
-            ended, news = endings.conclude(tracks, maps, extent_of(image, self.diameter))
-            self.remove(ended)
-            events += news
+        ended, news = endings.conclude(tracks, extent_of(image, self.diameter))
+        self.remove(ended)
+        events += news
         if len(seen.peaks) < len(peaks.point):
             self.add(lineage.newcomers(tracks, maps, peaks, seen.peaks))
         events += self._announce(room)
         if not self.finds_all:
             self._refocus()
+            self._glimpse = Glimpse.after_look(tracks)
         return events
 
     def start(self, image: np.ndarray, boxes: Mapping[int, Box], legible: bool) -> None:
@@ -121,7 +135,7 @@ class Population:
         self.add(marked)
 
     def find_all(self, diameter: float) -> None:
-        self.finds_all, self._surveyed = True, False
+        self.finds_all, self._surveyed, self._glimpse = True, False, None
         self._first_diameter = diameter
         self._rescale(diameter)
 
@@ -129,6 +143,7 @@ class Population:
         if tracks:
             self.tracks.add(tracks)
             self.queues.add(tracks.head)
+            self._glimpse = None
 
     def remove(self, rows: np.ndarray) -> None:
         if len(rows):
@@ -137,6 +152,7 @@ class Population:
             (rows,) = kept.nonzero()
             self.tracks.keep(rows)
             self.queues.keep(rows)
+            self._glimpse = None
 
     def _windows(self, expected: Forecast, image: np.ndarray) -> Windows:
         extent = extent_of(image, self.diameter)

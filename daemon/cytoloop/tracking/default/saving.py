@@ -6,7 +6,7 @@ import numpy as np
 
 from cytoloop.tracking.default.population import Population
 
-_LEARNT = ("head", "latest", "likeness", "pictures", "spread", "heat", "pinned", "dead")
+_LEARNT = ("head", "latest", "likeness", "pictures", "spread", "heat", "pinned", "blind", "dead")
 _QUEUED = ("samples", "confidences", "slots")
 
 

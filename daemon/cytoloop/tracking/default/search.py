@@ -4,8 +4,9 @@ import numpy as np
 
 from cytoloop.tracking.default.association import Sightings
 from cytoloop.tracking.default.maps import Maps
+from cytoloop.tracking.default.neighbours import near_pairs
 from cytoloop.tracking.default.particles import Forecast
-from cytoloop.tracking.default.tracks import BLIND_HEAT, Tracks
+from cytoloop.tracking.default.tracks import Tracks
 from cytoloop_models import layout
 
 _LIKENESS = 10.0
@@ -13,8 +14,12 @@ _SEARCH_RADIUS = 6  # grid points
 _HELD_OBJECTNESS = 0.7
 _LIKENESS_SLACK = 0.35
 _LEAST_LIKENESS = 0.35
+_FAINT, _SOLID = 0.15, 0.5  # the foreground under a marked cell, and under any other
+_UNMISTAKABLE = 0.6
+_BELIEF, _BLIND_BELIEF = 0.7, 0.95
+_MERGED = 0.6  # of a cell's width
 _HELD_SHARE = 0.4
-_HELD_FRAMES = 3  # for which an unmarked cell is followed by its head alone
+_HELD_FRAMES = 15  # for which an unmarked cell is followed by its head alone
 
 
 def by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> Sightings:
@@ -30,8 +35,8 @@ def by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> 
     places = maps.place(points)
     distance = np.abs(places - expected.centre[rows, None]) / expected.spread[rows, None]
     score = _LIKENESS * response - 2.5 * np.log1p(distance**2 / 3)
-    sighted = tracks.heat[rows, None] >= BLIND_HEAT
-    score += _HELD_OBJECTNESS * sighted * np.log(maps.probability(points, layout.HEAT))
+    blind = tracks.blind[rows]
+    score += _HELD_OBJECTNESS * ~blind[:, None] * np.log(maps.probability(points, layout.HEAT))
     best = np.arange(len(rows)), score.argmax(1)
     likeness = response[best]
     weights = np.exp(3 * (score - score[best][:, None]))
@@ -39,18 +44,27 @@ def by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> 
     position = (weights * places).sum(1) / weights.sum(1)
 
     found = likeness > np.maximum(tracks.likeness[rows] - _LIKENESS_SLACK, _LEAST_LIKENESS)
-    solid = maps.probability(points[best], layout.FOREGROUND) > 0.5
-    found &= tracks.pinned[rows] | solid & (tracks.peakless[rows] < np.minimum(_HELD_SHARE * tracks.age[rows], _HELD_FRAMES))
+    foreground = maps.probability(points[best], layout.FOREGROUND)
+    patient = tracks.peakless[rows] < np.minimum(_HELD_SHARE * tracks.age[rows], _HELD_FRAMES)
+    visible = (foreground > _FAINT) | blind | (likeness > _UNMISTAKABLE) & tracks.dead[rows]
+    found &= np.where(tracks.pinned[rows], visible, patient & (foreground > _SOLID))
     if not found.any():
         return seen
     rows = rows[found]
     spots = maps.read(points[best][found])._replace(
         position=position[found], size=tracks.size[rows]
     )
+    belief = np.concatenate((seen.belief, np.where(blind[found], _BLIND_BELIEF, _BELIEF)))
+    # Two cells that show as one leave it open which of them the peak is.
+    held, hosts = near_pairs(
+        spots.position, seen.spots.position, _MERGED * np.exp(spots.size.min(1))
+    )
+    merged = np.concatenate((hosts, held + len(seen.rows)))
+    belief[merged] = np.minimum(belief[merged], _BELIEF)
     return Sightings(
         np.concatenate((seen.rows, rows)),
         seen.spots.join(spots),
         np.concatenate((seen.likeness, likeness[found])),
-        np.concatenate((seen.belief, np.where(sighted[found, 0], 0.7, 0.95))),
+        belief,
         seen.peaks,
     )

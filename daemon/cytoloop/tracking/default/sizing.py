@@ -5,30 +5,36 @@ import math
 import numpy as np
 
 from cytoloop.tracking.default.maps import Maps, Spots
-from cytoloop.tracking.default.windows import extent_of, windows_around
+from cytoloop.tracking.default.windows import extent_of, window_at
 from cytoloop.tracking.method import Box
+from cytoloop.tracking.settings import MIN_DIAMETER
+from cytoloop_models.normalise import WORKING_DIAMETER
 from cytoloop_models.runtime import Runner
 
 _TRIALS = 6 * math.sqrt(2) ** np.arange(14)  # diameters up to 540 pixels
 _FIELD_REACH = 16.0  # diameters about the middle of the frame
-_CLEAR_PEAK = 0.5
+_CLEAR_PEAK, _CERTAIN_PEAK = 0.4, 0.7
 _UNKNOWN_DIAMETER = 20.0
 
 
 def typical_diameter(run: Runner, image: np.ndarray) -> float | None:
     """The median size of the frame's cells, or None if it shows none."""
-    best, diameter = 0.0, None
-    for trial in _trials(image):
-        peaks = _peaks(run, image, trial, complex(*image.shape[::-1]) / 2, _FIELD_REACH)
-        peaks = peaks.take(np.flatnonzero(peaks.heat > _CLEAR_PEAK))
-        if not len(peaks.heat):
-            continue
-        # Specks and parts of cells also look like cells at some scale, but they fill less room.
-        viewed = np.minimum(np.array(image.shape) / trial, 2 * _FIELD_REACH).prod()
-        score = (peaks.heat**4 * _plausibility(peaks)).sum() / viewed
-        if score > best:
-            best, diameter = score, trial * math.exp(np.median(peaks.size.mean(1)))
-    return diameter and round(float(diameter), 1)
+    _, diameter = max(_survey(run, image, trial) for trial in _trials(image))
+    for _ in range(2 if diameter else 0):
+        diameter = _survey(run, image, diameter)[1] or diameter
+    return round(max(diameter, MIN_DIAMETER), 1) if diameter else None
+
+
+def _survey(run: Runner, image: np.ndarray, trial: float) -> tuple[float, float]:
+    """How well the frame bears out a diameter, and the median size of its cells at that scale."""
+    peaks = _peaks(run, image, trial, complex(*image.shape[::-1]) / 2, _FIELD_REACH)
+    peaks = peaks.take(np.flatnonzero(peaks.heat > _CLEAR_PEAK))
+    if not len(peaks.heat) or peaks.heat.max() < _CERTAIN_PEAK:
+        return 0, 0
+    # Specks and parts of cells also look like cells at some scale, but they fill less room.
+    viewed = np.minimum(np.array(image.shape) / trial, 2 * _FIELD_REACH).prod()
+    score = (peaks.heat**6 * _plausibility(peaks)).sum() / viewed
+    return score, trial * math.exp(np.median(peaks.size.mean(1)))
 
 
 def box_at(run: Runner, image: np.ndarray, x: float, y: float, hint: float | None) -> Box:
@@ -52,8 +58,9 @@ def _trials(image: np.ndarray) -> list[float]:
 
 
 def _peaks(run: Runner, image: np.ndarray, diameter: float, centre: complex, reach: float) -> Spots:
-    extent = extent_of(image, diameter)
-    return Maps(run, image, diameter, windows_around([centre / diameter], [reach], extent)).peaks()
+    side = min(2 * reach, max(image.shape) / diameter + 1) * WORKING_DIAMETER
+    window = window_at(centre / diameter, side, extent_of(image, diameter))
+    return Maps(run, image, diameter, window).peaks()
 
 
 def _plausibility(peaks: Spots) -> np.ndarray:

@@ -33,6 +33,8 @@ class DefaultTracker:
         events = self._find_all(scene.diameter) if scene.diameter != self._diameter else []
         self._populations = [p for p in self._populations if p.finds_all or p.tracks.shown]
         populations = self._populations
+        if len(populations) == 1 and not scene.flaw and populations[0].glimpse(scene):
+            return Outcome(events)
         looks = [] if scene.flaw else [each.look(scene) for each in populations]
         if any(map(Population.is_surprised, populations, looks)) and scene.look_again():
             looks = [] if scene.flaw else [each.look(scene) for each in populations]

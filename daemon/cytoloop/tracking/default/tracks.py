@@ -16,9 +16,10 @@ SAMPLE = TAPS * FEATURES
 FIRST_SPREAD = 0.2
 FIRST_LIKENESS = 0.85
 RECENCY = 0.6
-BLIND_HEAT = 0.1  # a marked thing with usually lower peaks is one that the trunk does not know
+EVEN_HEAT = 0.3  # a peak of this height is no evidence either way
 ESTABLISHED = 10  # the standing of a cell that is surely its own
 
+_WEAK = 0.75
 _HALVES = np.full(2, 0.5, np.float32)
 
 
@@ -34,7 +35,7 @@ class Tracks:
     position: np.ndarray
     size: np.ndarray  # log width and log height
     trail: np.ndarray  # the position on each of the last frames, newest first
-    grown_size: np.ndarray  # the mean of `size`, and slow to change
+    grown_size: np.ndarray  # the mean of `size`, slow to change, and only while it looks well
 
     particles: np.ndarray  # where it may have been when last seen
     velocities: np.ndarray  # of each particle
@@ -46,9 +47,11 @@ class Tracks:
     updated: np.ndarray  # the head was fitted on this frame
     pictures: np.ndarray  # of the samples in its queue
 
+    blind: np.ndarray  # a marked thing that the trunk does not take for a cell
+    height: np.ndarray  # of its peak on this frame, or 0
     heat: np.ndarray  # its peak's usual height, counting 0 for none
     dividing: np.ndarray  # the recent probability of mitosis
-    evidence: np.ndarray  # that it is a cell at all: the sum of its peaks' heights
+    evidence: np.ndarray  # that it is a cell at all: its peaks' heights over EVEN_HEAT, summed
     doubt: np.ndarray  # left by recent choices between peaks
     confidence: np.ndarray
 
@@ -65,7 +68,7 @@ class Tracks:
         """Hidden tracks that begin at these spots."""
         count = len(spots.position)
         ids, counters = np.zeros((2, count), np.int64), np.zeros((5, count), np.int32)
-        flags, levels = np.zeros((3, count), bool), np.zeros((3, count), np.float32)
+        flags, levels = np.zeros((4, count), bool), np.zeros((3, count), np.float32)
         return cls(
             cell=ids[0],
             parent=ids[1],
@@ -82,11 +85,13 @@ class Tracks:
             likeness=levels[0] + FIRST_LIKENESS,
             updated=flags[1],
             pictures=pictures[:, None].repeat(queue.LENGTH, 1),
+            blind=flags[3],
+            height=spots.heat.copy(),
             heat=spots.heat.copy(),
             dividing=spots.dividing,
-            evidence=spots.heat.copy(),
+            evidence=spots.heat - EVEN_HEAT,
             doubt=levels[1],
-            confidence=spots.heat.copy(),
+            confidence=1 - (1 - spots.heat) ** 2,
             age=counters[0],
             standing=counters[4],
             gap=levels[2],
@@ -131,6 +136,11 @@ class Tracks:
         return self.head + RECENCY * (self.latest - self.head)
 
     @property
+    def weak(self) -> np.ndarray:
+        """Which have a peak well below their usual one."""
+        return self.height < _WEAK * self.heat
+
+    @property
     def usual_spread(self) -> float:
         """What a newcomer's spread is taken to be, going by the others'."""
         return (1.3 * float(np.add.reduce(self.spread)) + FIRST_SPREAD) / (len(self) + 1)
@@ -159,3 +169,8 @@ class Tracks:
             lengths *= factor
         self.size += math.log(factor)
         self.grown_size += math.log(factor)
+
+    def move(self, step: complex, rows: int | slice = slice(None)) -> None:
+        self.position[rows] += step
+        self.trail[rows] += step
+        self.particles[rows] += step

@@ -47,6 +47,13 @@ def windows_around(
     return Windows(list(corners), (side, side))
 
 
+def window_at(centre: complex, length: float, extent: complex) -> Windows:
+    side = _whole_blocks(length)
+    width, height = _padded(extent)
+    corner = _starts(centre.real, 0, side, width)[0], _starts(centre.imag, 0, side, height)[0]
+    return Windows([corner], (side, side))
+
+
 def _starts(centre: float, reach: float, side: int, length: float) -> list[int]:
     """Where the windows that cover a stretch of one axis begin, all within the padded frame."""
     step = side - _OVERLAP
