@@ -3,15 +3,13 @@
 import hashlib
 import logging
 import math
-from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from cytoloop.tracking.default import sizing
 from cytoloop.tracking.default.tracker import DefaultTracker
@@ -19,6 +17,7 @@ from cytoloop.tracking.marks import cell_under, check_marks
 from cytoloop.tracking.measures import add_intensities
 from cytoloop.tracking.method import Method
 from cytoloop.tracking.planes import split_planes
+from cytoloop.tracking.recent import RecentFrames
 from cytoloop.tracking.settings import TrackingSettings
 from cytoloop.tracking.stream import Stream
 from cytoloop_client.messages import DEFAULT_STREAM, Calibration, Cell, FrameHeader, Mark, Positions
@@ -27,14 +26,7 @@ from cytoloop_models.runtime import load_runner
 
 logger = logging.getLogger(__name__)
 
-RECENT_BYTES = 128 << 20  # of the frames kept, in all streams, for marks that arrive late
-RECENT_FRAMES = 1000
 MAX_FIELD = 400_000  # square diameters in a frame whose every cell is tracked
-
-
-class _Recent(NamedTuple):
-    image: np.ndarray
-    positions: Positions
 
 
 class Engine:
@@ -61,8 +53,7 @@ class Engine:
         """Forget every stream and cell, and count ids from 1 again."""
         self.next_cell = 1
         self._streams: dict[str, Stream] = {}
-        self._recent: deque[_Recent] = deque()
-        self._recent_bytes = 0
+        self._recent = RecentFrames()
         self._measured: float | None = None
 
     def track(
@@ -89,14 +80,14 @@ class Engine:
                 "check it, or crop the frames"
             )
         if stream is None:
-            stream = self._streams[header.stream] = self._new_stream(header.stream)
+            stream = self._streams[header.stream] = self._new_stream(header.stream, self._new_id)
         calibration = self.calibration
         if calibration and not calibration.holds_for(header):
             calibration = None
         positions = stream.track(image, header, diameter, calibration)
         if others:
             add_intensities(positions.cells, others)
-        self._remember(image, positions)
+        self._recent.add(header.stream, positions.frame, image)
         return positions
 
     def mark(
@@ -112,7 +103,7 @@ class Engine:
         if not image.size:
             raise ValueError(f"stream {stream!r} has had no frame since the restart")
         if frame is not None and frame != owner.pace.frame:
-            marks = self._brought_forward(marks, owner, frame)
+            marks = self._recent.bring_forward(marks, owner, frame, self._new_stream)
         self._check(marks, image, owner)
         return owner.mark(marks, image)
 
@@ -136,6 +127,7 @@ class Engine:
 
     def image(self, stream: str = DEFAULT_STREAM) -> tuple[int, np.ndarray] | None:
         """The number of a stream's newest frame, and the plane that was tracked."""
+        self._recent.note_watcher()
         owner = self._streams.get(stream)
         return (owner.pace.frame, owner.field.image) if owner and owner.field.image.size else None
 
@@ -172,7 +164,9 @@ class Engine:
             name, _, part = key.rpartition("/")
             saved.setdefault(name, {})[part] = array
         for positions in last:
-            stream = self._streams[positions.stream] = self._new_stream(positions.stream)
+            stream = self._streams[positions.stream] = self._new_stream(
+                positions.stream, self._new_id
+            )
             stream.resume(positions, saved.get(positions.stream, {}))
             self._measured = positions.diameter or self._measured
 
@@ -180,8 +174,8 @@ class Engine:
         self.next_cell += 1
         return self.next_cell - 1
 
-    def _new_stream(self, name: str) -> Stream:
-        return Stream(name, self._method, self._run, self._new_id)
+    def _new_stream(self, name: str, new_id: Callable[[], int]) -> Stream:
+        return Stream(name, self._method, self._run, new_id)
 
     def _stream(self, name: str) -> Stream:
         if name not in self._streams:
@@ -203,38 +197,6 @@ class Engine:
             if self._measured:
                 logger.info("cells measure %g px across", self._measured)
         return self._measured if self.diameter == "auto" else self.diameter
-
-    def _remember(self, image: np.ndarray, positions: Positions) -> None:
-        recent = self._recent
-        recent.append(_Recent(image, positions))
-        self._recent_bytes += image.nbytes
-        while self._recent_bytes > RECENT_BYTES or len(recent) > RECENT_FRAMES:
-            self._recent_bytes -= recent.popleft().image.nbytes
-
-    def _brought_forward(self, marks: Sequence[Mark], stream: Stream, frame: int) -> list[Mark]:
-        """Where the cells marked on an earlier frame are now."""
-        recent = [each for each in self._recent if each.positions.stream == stream.name]
-        starts = [index for index, each in enumerate(recent) if each.positions.frame == frame]
-        if not starts:
-            raise ValueError(f"frame {frame} is not among the recent ones; mark on a newer frame")
-        first, *later = recent[starts[-1] :]
-        check_marks(marks, first.image.shape)
-        ids = iter(range(1, 1 << 62))
-        replay = Stream(stream.name, self._method, self._run, ids.__next__)
-        named = tuple(
-            replace(stream.sized(mark, first.image), label=str(index))
-            for index, mark in enumerate(marks)
-        )
-        replay.track(first.image, FrameHeader(frame=frame, marks=named), None, None)
-        for image, positions in later:
-            replay.track(image, FrameHeader(frame=positions.frame), None, None)
-        now = {cell.label: cell for cell in replay.cells if cell.state != "lost"}
-        moved = []
-        for index, mark in enumerate(marks):
-            if (cell := now.get(str(index))) is None:
-                raise ValueError(f"the cell marked on frame {frame} has since gone from view")
-            moved.append(replace(mark, x=cell.x, y=cell.y, width=cell.width, height=cell.height))
-        return moved
 
 
 def _checked(base: Any, changes: Mapping[str, Any]) -> Any:

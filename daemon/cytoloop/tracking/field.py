@@ -105,7 +105,7 @@ class Field:
         likeness = pixels.dot(last.pixels) / (len(pixels) * spread * last.spread + 1e-30)
         self._glance = _Glance(pixels, level, spread, likeness)
         steady = abs(level - last.level) <= 0.5 * max(spread, last.spread)
-        return not steady or last.likeness - likeness > 0.4
+        return not steady or spread < 0.7 * last.spread or last.likeness - likeness > 0.4
 
 
 def _blank(sketch: Sketch) -> Flaw | None:

@@ -11,6 +11,7 @@ from cytoloop_models.normalise import resample
 _CELL = 6.0  # pixels across a cell, where the frame's size allows
 _SHORTEST, _LONGEST = 64, 320  # sides
 _NOISE_PEAK, _NOISE_SHARPNESS = 6.5, 2.5
+_SAMPLES = 3  # along each side of a pixel: averaging more would cost more than it tells
 _WHITENING = 0.7  # 1 is phase correlation, which trusts noise; 0 is plain, which is broad
 
 
@@ -24,10 +25,13 @@ class Sketch:
 
     def __init__(self, image: np.ndarray, cell_size: float) -> None:
         scale = max(_CELL / cell_size, _SHORTEST / min(image.shape))
-        self.scale = 1 / math.ceil(1 / min(scale, _LONGEST / max(image.shape), 1))
-        rows, columns = (max(int(side * self.scale), 1) for side in image.shape)
-        corner = (1 / self.scale - 1) / 2
-        small = resample(image, self.scale, (corner, corner), (rows, columns))
+        binning = math.ceil(1 / min(scale, _LONGEST / max(image.shape), 1))
+        stride = max(binning // _SAMPLES, 1)
+        binning //= stride
+        self.scale = 1 / (binning * stride)
+        thinned, corner = image[::stride, ::stride], (binning - 1) / 2
+        rows, columns = (max(side // binning, 1) for side in thinned.shape)
+        small = resample(thinned, 1 / binning, (corner, corner), (rows, columns))
         self._cell = max(cell_size * self.scale, 2.0)
         self.level = cv2.mean(small)[0]
         some = image[:: max(image.shape[0] // 48, 1), :: max(image.shape[1] // 48, 1)]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support.blobs import draw, ids_at, mark
 
 from cytoloop.tracking import Engine
+from support.blobs import draw, ids_at, mark
 
 CENTRES = [60 + 60j, 180 + 120j]
 

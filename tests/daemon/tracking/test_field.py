@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 import pytest
-from support.blobs import draw, events, ids_at, mark, place, scatter
 
 from cytoloop.tracking import Engine
 from cytoloop_client import Calibration
 from cytoloop_models.simulator import Recipe, Specimen
+from support.blobs import draw, events, ids_at, mark, place, scatter
 
 SHAPE = (320, 400)
 CENTRES = scatter(30, shape=SHAPE, apart=25, margin=80)

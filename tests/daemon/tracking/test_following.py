@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from support.blobs import draw, events, ids_at, mark, place, scatter
 
 from cytoloop.tracking import Engine
 from cytoloop_client import Mark
 from cytoloop_models.simulator import MODALITIES, Recipe, simulate
+from support.blobs import draw, events, ids_at, mark, place, scatter
 
 
 def follow(frames, *marks, **settings):

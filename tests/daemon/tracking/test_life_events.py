@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support.blobs import draw, events, ids_at, mark, place, scatter
 
 from cytoloop.tracking import Engine
 from cytoloop_models.simulator import MITOSIS_FRAMES, MODALITIES, Recipe, Specimen, simulate
+from support.blobs import draw, events, ids_at, mark, place, scatter
 
 BYSTANDERS = [30 + 30j, 225 + 35j, 40 + 165j]
 both_modes = pytest.mark.parametrize("diameter", [None, 20])

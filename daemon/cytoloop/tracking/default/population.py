@@ -30,6 +30,7 @@ from cytoloop_client.messages import Event
 from cytoloop_models.runtime import Runner
 
 _PLAIN = 0.9  # the belief in a sighting that leaves no room for surprise
+_STRANGE = 0.2  # a surprising fall in likeness
 _REFOCUS_STEP, _REFOCUS_SLACK = 0.08, 0.15  # in log size
 _REFOCUS_RANGE = 0.5, 2.5  # of the first diameter
 
@@ -81,9 +82,11 @@ class Population:
         return Look(expected, maps, peaks, seen)
 
     def is_surprised(self, look: Look) -> bool:
-        """Whether any cell is newly hard to find, as after a jump of the field or on a flawed frame."""
-        missing = self.tracks.cell * ((self.tracks.peakless == 0) | self.tracks.blind)
-        missing[look.seen.rows[look.seen.belief > _PLAIN]] = 0
+        """Whether a cell is newly hard to find, as after a jump or on a flawed frame."""
+        tracks, seen = self.tracks, look.seen
+        familiar = seen.likeness > tracks.likeness.take(seen.rows) - _STRANGE
+        missing = tracks.cell * ((tracks.peakless == 0) | tracks.blind)
+        missing[seen.rows[(seen.belief > _PLAIN) & familiar]] = 0
         return bool(np.count_nonzero(missing))
 
     def coast(self, scene: Scene) -> None:
