@@ -33,9 +33,7 @@ def grow_cells() -> None:
             times.append(1000 * (time.perf_counter() - start))
         each = np.median(times)
         models = sum(array.nbytes for array in engine.checkpoint().values()) / 1e6
-        print(
-            f"{cells} cells: {each:.0f} ms a frame, {1000 * each / cells:.0f} us each, {models:.1f} MB"
-        )
+        print(f"{cells} cells: {each:.0f} ms a frame, {models:.1f} MB of models")
 
 
 def grow_positions() -> None:
