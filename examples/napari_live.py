@@ -4,6 +4,7 @@ pip install "napari[pyqt6]" ./clients
 python examples/napari_live.py --stream default
 """
 
+import contextlib
 import math
 import time
 from collections import deque
@@ -22,15 +23,17 @@ def updates(client, stream):
     """Yield the newest picture with the positions that led up to it, or None if nothing is new."""
     recent = deque(maxlen=KEPT_FRAMES)
     while True:
-        try:
+        update = None
+        with contextlib.suppress(DaemonAway, RequestError):  # no daemon, or no frame yet
             preview = client.preview(stream, PREVIEW_SIZE)
             if recent and recent[-1].run != preview.positions.run:
                 recent.clear()
-            news = list(client.replay(recent[-1].sequence if recent else 0, stream))
-        except (DaemonAway, RequestError):  # no daemon, or no frame yet
-            news = []
-        recent.extend(news)
-        yield (preview, list(recent)) if news else None
+            for positions in client.replay(recent[-1].sequence if recent else 0, stream):
+                recent.append(positions)
+                if positions.sequence == preview.positions.sequence:
+                    update = preview, list(recent)
+                    break
+        yield update
         time.sleep(0.2)
 
 

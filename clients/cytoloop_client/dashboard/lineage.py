@@ -45,14 +45,18 @@ class Lineage:
         while len(self._ended) > MAX_ENDED:
             self._lives.pop(self._ended.popleft(), None)
 
+    def ancestry(self, cell: int) -> list[Life]:
+        """A cell's near ancestors, eldest first, and then the cell itself."""
+        line: list[Life] = []
+        while len(line) <= ANCESTORS and (life := self._lives.get(cell)):
+            line.insert(0, life)
+            cell = life.parent
+        return line
+
     def family(self, cell: int) -> list[Life]:
-        """A cell's near ancestors and their descendants. The first is the root of the tree."""
-        if (root := self._lives.get(cell)) is None:
-            return []
-        for _ in range(ANCESTORS):
-            root = self._lives.get(root.parent, root)
+        """The eldest of those ancestors, and then her descendants."""
         family: list[Life] = []
-        generation = [root]
+        generation = self.ancestry(cell)[:1]
         for _ in range(GENERATIONS):
             family += generation
             daughters = (cell for life in generation for cell in life.daughters)

@@ -1,6 +1,7 @@
 """What the page can ask for."""
 
 import contextlib
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -9,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from cytoloop_client import Client, DaemonAway, RequestError, requests
+from cytoloop_client.dashboard import marking
 from cytoloop_client.dashboard.access import Access
 from cytoloop_client.dashboard.download import send_tracks
 from cytoloop_client.dashboard.link import Link
@@ -51,7 +53,8 @@ class Routes:
             web.get("/api/thumbnail", self.thumbnail),
             web.get("/api/cell", self.cell),
             web.get("/api/tracks.csv", self.tracks, allow_head=False),
-            web.post("/api/mark", self.mark),
+            web.post("/api/follow", self.follow),
+            web.post("/api/rename", self.rename),
             web.post("/api/forget", self.forget),
             web.post("/api/find_all", self.find_all),
             web.post("/api/new_run", self.new_run),
@@ -93,13 +96,14 @@ class Routes:
         queue = []
         with contextlib.suppress(DaemonAway, RequestError):  # an ended cell has no queue
             queue = await self._link.ask(lambda client: client.patches(query.cell, query.stream))
-        samples = self._link.story.trails.get(query.stream, Trails()).samples(query.cell)
+        story = self._link.story
+        trails = story.trails.get(query.stream, Trails())
+        line = [trails.samples(life.cell) for life in story.lineage.ancestry(query.cell)]
         return _json(
             {
-                "cell": query.cell,
-                "samples": [(s.frame, round(s.confidence, 3), s.updated) for s in samples],
-                "speed": speed(samples),
-                "family": self._link.story.lineage.family(query.cell),
+                "samples": [(s.frame, s.confidence, s.updated) for s in itertools.chain(*line)],
+                "speed": speed(line[-1]) if line else None,
+                "family": story.lineage.family(query.cell),
                 "patches": [(png_url(patch), confidence) for patch, confidence in queue],
             }
         )
@@ -107,11 +111,13 @@ class Routes:
     async def tracks(self, request: web.Request) -> web.StreamResponse:
         return await send_tracks(request, self._link)
 
-    async def mark(self, request: web.Request) -> web.Response:
-        body = await _body(request, requests.MarkCells)
-        return await self._change(
-            lambda client: client.mark(*body.marks, stream=body.stream, frame=body.frame)
-        )
+    async def follow(self, request: web.Request) -> web.Response:
+        click = await _body(request, marking.Click)
+        return await self._change(lambda client: marking.follow(client, click))
+
+    async def rename(self, request: web.Request) -> web.Response:
+        naming = await _body(request, marking.Naming)
+        return await self._change(lambda client: marking.rename(client, naming))
 
     async def forget(self, request: web.Request) -> web.Response:
         body = await _body(request, requests.Forget)

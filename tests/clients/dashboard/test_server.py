@@ -4,6 +4,7 @@ from urllib.error import HTTPError
 
 import pytest
 
+from cytoloop_client.dashboard.access import Access
 from support.dashboard import Dashboard, Scene
 from support.waiting import wait_until
 
@@ -49,9 +50,25 @@ def test_served_to_others_it_is_read_only_without_the_token_it_prints(daemon, cl
         assert client.status().run is None
 
 
+def test_listening_beyond_loopback_calls_for_a_token(monkeypatch):
+    monkeypatch.setattr("socket.getfqdn", lambda: "rig.invalid")
+    assert Access("0.0.0.0").token
+    assert Access("127.0.0.1").token is None
+
+
+def test_quick_clicks_follow_each_cell_once(dashboard, client):
+    scene = Scene(client)
+    scene.play()
+    for cell in map(scene.truth, (0, 0, 1)):
+        dashboard.ask("follow", {"stream": "default", "frame": 0, "x": cell.x, "y": cell.y})
+    assert [cell.label for cell in client.latest().cells] == ["Cell 1", "Cell 2"]
+
+
 def test_a_mistake_is_named(dashboard, client):
     Scene(client).play()
-    status, text = refusal(dashboard, "mark", {"marks": [{"x": -50, "y": 9000}]})
+    status, text = refusal(
+        dashboard, "follow", {"stream": "default", "frame": 0, "x": -50, "y": 9000}
+    )
     assert status == 400
     assert "outside" in text
     assert refusal(dashboard, "view", stream="default", black="nan", white=1)[0] == 400

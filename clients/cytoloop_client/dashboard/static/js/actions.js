@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { ask, toast } from "./dialogs.js";
 import { refresh } from "./feed.js";
 import { cellName } from "./format.js";
-import { select, selectedCell, shownCells, state, update } from "./store.js";
+import { select, selectedCell, state, update } from "./store.js";
 
 /** Resolves to the reply, or to null once the user has been told why there is none. */
 async function change(op, body) {
@@ -18,38 +18,17 @@ async function change(op, body) {
   }
 }
 
-/** A mark names the frame that the user saw, which may no longer be the newest. */
-const mark = ({ stream, frame }, place) => change("mark", { stream, frame, marks: [place] });
-
-function unusedName() {
-  const taken = new Set(shownCells().map(({ label }) => label));
-  let number = 1;
-  while (taken.has(`Cell ${number}`)) number++;
-  return `Cell ${number}`;
-}
-
-export async function follow(positions, point, label = unusedName()) {
-  const cells = await mark(positions, { ...point, label });
-  if (cells && positions.stream === state.stream) select(cells[0].cell);
-}
-
-export async function rename(label) {
-  const { cell, x, y, width, height } = selectedCell();
-  // Marking with a name that is in use would move that other cell here.
-  if (shownCells().some((other) => other.label === label && other.cell !== cell)) {
-    return toast(`Another cell here is called ${label}.`);
-  }
-  return mark(state.view.positions, { x, y, width, height, label });
-}
-
-/** Move the selected track to a point. That goes by name, so a nameless cell is given one. */
-export async function correct(positions, point) {
-  const cell = selectedCell();
+/** Follow the cell at a point, or with the Correct tool move the selected track to it. */
+export async function follow({ stream, frame }, point) {
+  const cell = state.tool === "correct" ? state.selected : null;
+  const followed = await change("follow", { stream, frame, cell, ...point });
+  if (!followed || stream !== state.stream) return;
+  select(followed.cell);
   update({ tool: null });
-  if (!cell) return;
-  const label = cell.label ?? unusedName();
-  if (cell.label || (await rename(label))) await follow(positions, point, label);
 }
+
+export const rename = (label) =>
+  change("rename", { stream: state.stream, cell: state.selected, label });
 
 export async function drop() {
   const { stream } = state;
@@ -63,6 +42,15 @@ export async function drop() {
 }
 
 export const findAll = (diameter) => change("find_all", { diameter });
+
+export async function stopFinding() {
+  const answer = await ask({
+    title: "Stop finding cells?",
+    text: "In every position, the tracks of cells that you have not marked or named end here.",
+    confirm: "Stop finding",
+  });
+  if (answer !== null && (await findAll(null))) update({ tool: null });
+}
 
 export async function newRun() {
   const closing = state.run.status.run ? "The open run ends and stays on disk. " : "";

@@ -53,7 +53,10 @@ export class Camera {
       const half = Math.min(this.screen[side] / length, 1) / 2;
       return clamp(centre - distance / length, half, 1 - half);
     };
-    this.#centre = { x: along(this.#centre.x, dx, "width"), y: along(this.#centre.y, dy, "height") };
+    this.#centre = {
+      x: along(this.#centre.x, dx, "width"),
+      y: along(this.#centre.y, dy, "height"),
+    };
   }
 
   /** Zoom, keeping still whatever is at a point of the screen. */

@@ -4,8 +4,10 @@ import { svg } from "./dom.js";
 import { count } from "./format.js";
 
 /** A function that maps one range onto another. */
-export const linear = ([low, high], [from, to]) => (value) =>
-  from + ((value - low) / (high - low || 1)) * (to - from);
+export const linear =
+  ([low, high], [from, to]) =>
+  (value) =>
+    from + ((value - low) / (high - low || 1)) * (to - from);
 
 function curve(points, floor) {
   const line = `M${points.map(([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
@@ -20,7 +22,12 @@ export function drawTrend(chart, values) {
   if (values.length < 2) return chart.replaceChildren();
   const x = linear([0, values.length - 1], [0, width]);
   const y = linear([0, Math.max(...values)], [height, 2]);
-  chart.replaceChildren(...curve(values.map((value, index) => [x(index), y(value)]), height));
+  chart.replaceChildren(
+    ...curve(
+      values.map((value, index) => [x(index), y(value)]),
+      height,
+    ),
+  );
 }
 
 export function drawHistogram(chart, bins, extent, levels) {
@@ -49,9 +56,14 @@ export function drawConfidence(chart, samples) {
     ]),
   );
   if (samples.length < 2) return;
-  const ticks = samples.filter(([, , updated]) => updated).map(([frame]) => `M${x(frame)} ${floor + 3}v7`);
+  const ticks = samples
+    .filter(([, , updated]) => updated)
+    .map(([frame]) => `M${x(frame)} ${floor + 3}v7`);
   chart.append(
-    ...curve(samples.map(([frame, confidence]) => [x(frame), y(confidence)]), floor),
+    ...curve(
+      samples.map(([frame, confidence]) => [x(frame), y(confidence)]),
+      floor,
+    ),
     svg("path", { class: "update", d: ticks.join("") }),
     svg("text", { x: left, y: height - 2 }, `frame ${count(span[0])}`),
     svg("text", { x: width, y: height - 2, "text-anchor": "end" }, count(span[1])),

@@ -13,7 +13,7 @@ function condition() {
     return {
       title: "Dashboard away",
       tone: "lost",
-      text: "The program behind this page does not answer. Tracking does not depend on it, and the page reconnects by itself.",
+      text: "Tracking does not depend on it. This page reconnects by itself.",
       command: "cytoloop dashboard",
     };
   }
@@ -32,22 +32,26 @@ function runCondition({ status, recorded }) {
   if (status.run === null && recorded) {
     return {
       title: "Run ended",
-      text: `${recorded} is on disk, and its tracks can be downloaded. The next frame begins a new run.`,
+      text: `${recorded} is on disk, ready to download. The next frame begins a new run.`,
     };
   }
   if (!status.streams.length) {
     return {
       title: "Waiting for frames",
       text: status.source
-        ? `The daemon is listening to ${status.source}. Start the acquisition, and the image appears here.`
-        : "The daemon is ready. Send it frames from an acquisition script, or replay a saved movie:",
+        ? `Start the acquisition, and the image from ${status.source} appears here.`
+        : "The daemon is ready. Send it frames from a script, or replay a saved movie:",
       command: status.source ? "" : "cytoloop feed MOVIE",
     };
   }
   if (!status.stalled) return { title: "Live", tone: "tracking" };
   const silence = duration(Math.min(...status.streams.map(({ age }) => age))).join(" ");
   const usual = status.interval ? ` They came every ${duration(status.interval).join(" ")}.` : "";
-  return { title: "Frames stopped", tone: "uncertain", text: `The last one was ${silence} ago.${usual}` };
+  return {
+    title: "Frames stopped",
+    tone: "uncertain",
+    text: `The last one was ${silence} ago.${usual}`,
+  };
 }
 
 function* warnings({ storage_error, free_bytes, source_state, source_detail }) {

@@ -34,7 +34,8 @@ export function syncList(parent, items, keyOf, create, refresh = () => {}) {
   [...wanted].forEach(([key, item], index) => {
     const child = kept.get(key) ?? create(item);
     child.dataset.item = key;
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+    if (parent.children[index] !== child)
+      parent.insertBefore(child, parent.children[index] ?? null);
     refresh(child, item);
   });
 }

@@ -24,4 +24,6 @@ export function speed({ pixels_per_frame, pixels_per_second }, pixelSize) {
 
 export const cellName = ({ cell, label }) => label ?? `#${cell}`;
 
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

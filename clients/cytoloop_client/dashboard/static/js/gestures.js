@@ -1,6 +1,6 @@
 // The mouse and the keyboard.
 
-import { correct, follow } from "./actions.js";
+import { follow } from "./actions.js";
 import { $ } from "./dom.js";
 import { stepStream } from "./positions.js";
 import { select, shownCells, state, update } from "./store.js";
@@ -16,8 +16,6 @@ const SHORTCUTS = {
   "]": () => stepStream(1),
 };
 
-let marking = false;
-
 /** The cell whose box holds the point, and whose centre is nearest. */
 function cellAt({ cells }, { x, y }) {
   const slack = 3 / camera.scale;
@@ -28,17 +26,15 @@ function cellAt({ cells }, { x, y }) {
     .sort((a, b) => distance(a) - distance(b))[0];
 }
 
-async function click(positions, point) {
+function click(positions, point) {
   const { x, y } = camera.inside(point);
-  if (marking || Math.hypot(x - point.x, y - point.y) > 1) return; // outside the frame
+  if (Math.hypot(x - point.x, y - point.y) > 1) return; // outside the frame
   cursor.point = { x, y };
   redraw();
   if (state.tool === "diameter") return;
   const cell = cellAt(positions, point);
-  if (cell && state.tool !== "correct") return select(cell.cell);
-  marking = true; // so that a double click marks once
-  await (state.tool === "correct" ? correct : follow)(positions, { x, y });
-  marking = false;
+  if (cell && state.tool !== "correct") select(cell.cell);
+  else follow(positions, { x, y });
 }
 
 function onPress(down) {
@@ -95,7 +91,8 @@ function actionFor({ key, target, shiftKey }) {
 
 function onKey(event) {
   // AltGr, which some layouts need for brackets, looks like Ctrl and Alt together.
-  if (event.metaKey || event.ctrlKey !== event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.metaKey || event.ctrlKey !== event.altKey || document.querySelector("dialog[open]"))
+    return;
   const action = actionFor(event);
   if (!action) return;
   event.preventDefault();

@@ -22,7 +22,7 @@ function show() {
 async function unlock() {
   const token = await ask({
     title: "This page is read-only",
-    text: "To mark cells and control the run, enter the token that the dashboard printed when it started.",
+    text: "To make changes, enter the token that the dashboard printed when it started.",
     confirm: "Unlock",
     field: "Token",
   });

@@ -3,7 +3,7 @@
 import { drop, rename } from "./actions.js";
 import { drawConfidence } from "./charts.js";
 import { $, html, setFigure, setText, syncList } from "./dom.js";
-import { NONE, count, duration, sentence, speed } from "./format.js";
+import { NONE, byName, count, duration, sentence, speed } from "./format.js";
 import { drawLineage } from "./lineage.js";
 import { mayChange, select, selectedCell, shownCells, state, update, watch } from "./store.js";
 
@@ -13,13 +13,20 @@ const selectedLife = () => state.detail?.family.find(({ cell }) => cell === stat
 
 function showNamed() {
   const create = ({ cell }) => Object.assign(html("button"), { onclick: () => select(cell) });
-  const named = shownCells().filter(({ label }) => label).slice(0, MAX_CHIPS);
-  syncList($("named"), named, ({ cell }) => cell, create, (chip, cell) => {
-    setText(chip, cell.label);
-    chip.title = cell.state;
-    chip.dataset.state = cell.state;
-    chip.setAttribute("aria-pressed", cell.cell === state.selected);
-  });
+  const named = shownCells().filter(({ label }) => label);
+  named.sort((a, b) => byName(a.label, b.label));
+  syncList(
+    $("named"),
+    named.slice(0, MAX_CHIPS),
+    ({ cell }) => cell,
+    create,
+    (chip, cell) => {
+      setText(chip, cell.label);
+      chip.title = cell.state;
+      chip.dataset.state = cell.state;
+      chip.setAttribute("aria-pressed", cell.cell === state.selected);
+    },
+  );
 }
 
 function showPresent() {
@@ -33,12 +40,8 @@ function showPresent() {
   setText($("cell-state"), sentence(cell?.state ?? fate ?? "not in view"));
   $("cell-state").dataset.state = cell?.state ?? "";
   setFigure($("confidence"), cell ? [Math.round(100 * cell.confidence), "%"] : NONE);
-  const fixed = !cell || !mayChange();
-  // A cell is named by marking it, which takes a cell that can be seen.
-  $("name").readOnly = fixed || cell.state === "lost";
+  $("name").readOnly = $("correct").disabled = $("drop").disabled = !cell || !mayChange();
   $("name").placeholder = $("name").readOnly ? `#${state.selected}` : "Add a name";
-  $("correct").disabled = $("name").readOnly && (fixed || !label);
-  $("drop").disabled = fixed;
   $("correct").setAttribute("aria-pressed", state.tool === "correct");
 }
 
@@ -57,8 +60,13 @@ function showPast() {
   if (life && selectedCell()) life.label = selectedCell().label; // the record lags a renaming
   drawLineage($("lineage"), family, state.selected);
   const create = ([src]) => html("li", {}, html("img", { src, alt: "Patch" }), html("span"));
-  syncList($("patches"), patches, ([src]) => src, create, (item, [, confidence]) =>
-    setText(item.lastChild, confidence.toFixed(2)));
+  syncList(
+    $("patches"),
+    patches,
+    ([src]) => src,
+    create,
+    (item, [, confidence]) => setText(item.lastChild, confidence.toFixed(2)),
+  );
 }
 
 function saveName() {

@@ -14,7 +14,9 @@ function layOut(lives, root) {
   const rows = new Map();
   let leaves = 0;
   const place = (life) => {
-    const below = life.daughters.filter((cell) => lives.has(cell)).map((cell) => place(lives.get(cell)));
+    const below = life.daughters
+      .filter((cell) => lives.has(cell))
+      .map((cell) => place(lives.get(cell)));
     rows.set(life.cell, below.length ? (below[0] + below.at(-1)) / 2 : leaves++);
     return rows.get(life.cell);
   };
@@ -53,16 +55,25 @@ export function drawLineage(chart, family, selected) {
   for (let life = lives.get(selected); life; life = lives.get(life.parent)) ancestry.add(life);
   chart.style.height = `${height}px`;
   // Daughters come first, so that a mother's dot is drawn over their lines.
-  syncList(chart, family.toReversed(), ({ cell }) => cell, createBranch, (branch, life) => {
-    const [reach, line, dot, text] = branch.children;
-    const mother = lives.get(life.parent);
-    const start = mother ? `${x(mother.last_frame)} ${y(mother)}V` : `${x(life.first_frame)} `;
-    const end = x(life.last_frame);
-    for (const path of [reach, line]) path.setAttribute("d", `M${start}${y(life)}H${end}`);
-    dot.setAttribute("transform", `translate(${end} ${y(life)})`);
-    text.setAttribute("transform", `translate(${end + 9} ${y(life) + 3.5})`);
-    text.textContent = caption(life);
-    branch.setAttribute("aria-label", `${cellName(life)}, frames ${life.first_frame} to ${life.last_frame}`);
-    branch.classList.toggle("ancestry", ancestry.has(life));
-  });
+  syncList(
+    chart,
+    family.toReversed(),
+    ({ cell }) => cell,
+    createBranch,
+    (branch, life) => {
+      const [reach, line, dot, text] = branch.children;
+      const mother = lives.get(life.parent);
+      const start = mother ? `${x(mother.last_frame)} ${y(mother)}V` : `${x(life.first_frame)} `;
+      const end = x(life.last_frame);
+      for (const path of [reach, line]) path.setAttribute("d", `M${start}${y(life)}H${end}`);
+      dot.setAttribute("transform", `translate(${end} ${y(life)})`);
+      text.setAttribute("transform", `translate(${end + 9} ${y(life) + 3.5})`);
+      text.textContent = caption(life);
+      branch.setAttribute(
+        "aria-label",
+        `${cellName(life)}, frames ${life.first_frame} to ${life.last_frame}`,
+      );
+      branch.classList.toggle("ancestry", ancestry.has(life));
+    },
+  );
 }

@@ -27,7 +27,11 @@ export function drawOverlay(context, camera, { view, selected, layers }) {
   if (chosen && layers.trails) drawTrails(context, camera, [chosen], "#fff", false);
   if (chosen) drawBrackets(context, chosen);
   if (!layers.labels) return;
-  if (!crowded) drawNumbers(context, boxes.filter((box) => !box.cell.label && box !== chosen));
+  if (!crowded)
+    drawNumbers(
+      context,
+      boxes.filter((box) => !box.cell.label && box !== chosen),
+    );
   const named = boxes.filter((box) => box.cell.label && box !== chosen).slice(0, CROWD);
   for (const box of named) drawTag(context, box, STYLES[box.cell.state].colour, 3);
   if (chosen) drawTag(context, chosen, "#fff", 9);
@@ -43,8 +47,10 @@ function boxesInSight(camera, { positions, trails }) {
       const top = origin.y + cell.y * scale - height / 2;
       return { cell, left, top, width, height, trail: trails[index] ?? [] };
     })
-    .filter(({ left, top, width, height }) =>
-      left < screen.width && top < screen.height && left + width > 0 && top + height > 0);
+    .filter(
+      ({ left, top, width, height }) =>
+        left < screen.width && top < screen.height && left + width > 0 && top + height > 0,
+    );
 }
 
 function stroke(context, path, colour, width) {
@@ -110,8 +116,14 @@ function drawBrackets(context, { left, top, width, height }) {
   const gap = 4;
   const arm = Math.min(14, gap + Math.min(width, height) / 4);
   const path = new Path2D();
-  for (const [x, inwardX] of [[left - gap, arm], [left + width + gap, -arm]]) {
-    for (const [y, inwardY] of [[top - gap, arm], [top + height + gap, -arm]]) {
+  for (const [x, inwardX] of [
+    [left - gap, arm],
+    [left + width + gap, -arm],
+  ]) {
+    for (const [y, inwardY] of [
+      [top - gap, arm],
+      [top + height + gap, -arm],
+    ]) {
       path.moveTo(x + inwardX, y);
       path.arcTo(x, y, x, y + inwardY, 5);
       path.lineTo(x, y + inwardY);

@@ -1,6 +1,6 @@
 // The two panels that open from the toolbar: find-all and contrast.
 
-import { findAll } from "./actions.js";
+import { findAll, stopFinding } from "./actions.js";
 import { drawHistogram } from "./charts.js";
 import { $, setText } from "./dom.js";
 import { mayChange, state, update, watch } from "./store.js";
@@ -45,7 +45,11 @@ function showContrast() {
   const digits = extent[1] - extent[0] < 20 ? 2 : 0;
   for (const [id, value] of Object.entries({ black, white })) {
     if (!$(id).matches(":active")) {
-      Object.assign($(id), { min: Math.min(extent[0], value), max: Math.max(extent[1], value), value });
+      Object.assign($(id), {
+        min: Math.min(extent[0], value),
+        max: Math.max(extent[1], value),
+        value,
+      });
     }
     setText($(`${id}-level`), value.toFixed(digits));
   }
@@ -60,9 +64,10 @@ function holdLevels() {
 export function startPopovers() {
   for (const [tool, id] of Object.entries(PANELS)) $(id).onclick = () => toggle(tool);
   $("diameter-slider").oninput = ({ target }) => setDiameter(Math.round(10 ** target.value));
-  $("diameter").oninput = ({ target }) => target.validity.valid && setDiameter(target.valueAsNumber);
+  $("diameter").oninput = ({ target }) =>
+    target.validity.valid && setDiameter(target.valueAsNumber);
   $("find-auto").onclick = () => applyDiameter("auto");
-  $("find-off").onclick = () => applyDiameter(null);
+  $("find-off").onclick = stopFinding;
   $("find-panel").onsubmit = (event) => {
     event.preventDefault();
     applyDiameter(state.diameter);

@@ -1,15 +1,15 @@
 // A tile for each stage position: in a column beside the image, or as an overview.
 
 import { $, html, setText, syncList } from "./dom.js";
-import { count, duration } from "./format.js";
+import { byName, count, duration } from "./format.js";
 import { isAway, showStream, state, watch } from "./store.js";
 
 const THUMBNAIL_PERIOD = 3000;
 const OVERDUE = { intervals: 3, seconds: 10 };
 const BLANK = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>";
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
-const streams = () => (state.run?.status?.streams ?? []).toSorted((a, b) => byName(a.stream, b.stream));
+const streams = () =>
+  (state.run?.status?.streams ?? []).toSorted((a, b) => byName(a.stream, b.stream));
 const thumbnails = new WeakMap(); // for each tile, which frame it last asked for and when
 
 export function stepStream(direction) {
@@ -23,7 +23,12 @@ function setOverview(open) {
 }
 
 function createTile({ stream }) {
-  const parts = [html("img", { src: BLANK, alt: "" }), html("b", {}, stream), html("span"), html("em")];
+  const parts = [
+    html("img", { src: BLANK, alt: "" }),
+    html("b", {}, stream),
+    html("span"),
+    html("em"),
+  ];
   const tile = html("button", { class: "tile", title: stream }, ...parts);
   tile.onclick = () => {
     showStream(stream);
@@ -61,7 +66,10 @@ function show() {
   const keyOf = ({ stream }) => `${state.run.recorded}/${stream}`;
   syncList($("tiles"), shown, keyOf, createTile, (tile, position) => {
     tile.setAttribute("aria-current", position.stream === state.stream);
-    setText(tile.children[2], `${count(position.cells)} ${position.cells === 1 ? "cell" : "cells"}`);
+    setText(
+      tile.children[2],
+      `${count(position.cells)} ${position.cells === 1 ? "cell" : "cells"}`,
+    );
     setText(tile.children[3], trouble(position));
   });
   shown.forEach((position, index) => refreshThumbnail($("tiles").children[index], position));

@@ -30,7 +30,7 @@ function showGauges() {
   setFigure($("frames"), [count(frames)]);
   setFigure($("skipped"), [count(skipped), rejected ? `+ ${count(rejected)} rejected` : ""]);
   if (frames && frames !== framesSeen) {
-    extendTrend("rate", timeLapse ? interval : frame_rate);
+    extendTrend("rate", frame_rate);
     extendTrend("latency", latency);
   }
   framesSeen = frames;
@@ -68,7 +68,10 @@ function showEvents() {
     const keyOf = ({ sequence, event }) => `${recorded}/${sequence}/${event.cell}/${event.event}`;
     syncList($("events"), events, keyOf, createEntry);
   }
-  setText($("divisions"), divisions ? `${count(divisions)} division${divisions > 1 ? "s" : ""}` : "");
+  setText(
+    $("divisions"),
+    divisions ? `${count(divisions)} division${divisions > 1 ? "s" : ""}` : "",
+  );
 }
 
 export function startReadouts() {

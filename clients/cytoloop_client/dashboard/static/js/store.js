@@ -38,5 +38,6 @@ export function select(cell) {
 }
 
 export function showStream(stream) {
-  if (stream !== state.stream) update({ stream, view: null, selected: null, detail: null, tool: null });
+  if (stream !== state.stream)
+    update({ stream, view: null, selected: null, detail: null, tool: null });
 }

@@ -32,7 +32,13 @@ function draw() {
   const { scale } = camera;
   const corner = camera.toScreen({ x: -0.5, y: -0.5 });
   context.imageSmoothingEnabled = scale * step < 6;
-  context.drawImage(image, corner.x, corner.y, image.width * step * scale, image.height * step * scale);
+  context.drawImage(
+    image,
+    corner.x,
+    corner.y,
+    image.width * step * scale,
+    image.height * step * scale,
+  );
   drawOverlay(context, camera, state);
   const at = camera.toScreen(cursorPoint());
   if (state.tool === "diameter") drawCircle(context, at, state.diameter * scale);
