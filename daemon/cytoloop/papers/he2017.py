@@ -1,0 +1,66 @@
+"""The observer of He, Mao, Guo and Yi (2017), doi:10.1016/j.imavis.2016.11.010."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cytoloop.papers.classifiers import Classifier
+from cytoloop.papers.observer import classify
+from cytoloop.papers.surroundings import Surroundings
+from cytoloop.tracking.queue import ConfidenceQueues
+from cytoloop_models.papers.patches import SIDE, standardise_patches
+
+JITTER = 2  # pixels of a patch by which a positive may miss the cell's box
+# The paper gives none of these.
+CANDIDATES = 300
+POSITIVES = 30
+NEGATIVES = 66
+NOISE = 0.1  # on positives, as a share of a patch's spread
+NEGATIVE_DISTANCES = 0.25, 1.25  # in box sizes
+
+
+class HeObserver:
+    """Without `queued`, an update learns from the newest patch alone."""
+
+    candidates = CANDIDATES
+
+    def __init__(self, classifier: Classifier, queued: bool, rng: np.random.Generator) -> None:
+        self.classifier = classifier
+        self._queued, self._rng = queued, rng
+        # Samples are kept with a margin, so that shifted positives can be cut from them.
+        self._queue = ConfidenceQueues((SIDE + 2 * JITTER,) * 2)
+
+    def score(self, view: Surroundings, boxes: np.ndarray) -> np.ndarray:
+        return classify(self.classifier, view, boxes)
+
+    def remember(self, view: Surroundings, box: np.ndarray, score: float) -> None:
+        patch = view.patches(box[None], margin=JITTER)
+        if not self._queued:
+            self._queue.keep(np.empty(0, int))
+        if len(self._queue.samples):
+            self._queue.offer(patch, np.array([score]))
+        else:
+            self._queue.add(patch)
+
+    def train(self, view: Surroundings, box: np.ndarray) -> None:
+        self.classifier.train(self._positives(), view.patches(self._negative_boxes(box)))
+
+    def samples(self) -> list[tuple[np.ndarray, float]]:
+        queue = self._queue
+        return [
+            (queue.samples[row, place], float(queue.confidences[row, place]))
+            for row in range(len(queue.samples))
+            for place in queue.newest_first(row)
+        ]
+
+    def _positives(self) -> np.ndarray:
+        shifted = sliding_window_view(self._queue.samples[0], (SIDE, SIDE), (1, 2))
+        rows, columns = self._rng.integers(2 * JITTER + 1, size=(2, POSITIVES))
+        patches = standardise_patches(shifted[np.arange(POSITIVES) % len(shifted), rows, columns])
+        return patches + self._rng.normal(0, NOISE, patches.shape)
+
+    def _negative_boxes(self, box: np.ndarray) -> np.ndarray:
+        distances = np.geomspace(*NEGATIVE_DISTANCES, NEGATIVES)[:, None]
+        angles = self._rng.uniform(0, 2 * np.pi, NEGATIVES)
+        boxes = np.tile(box, (NEGATIVES, 1))
+        boxes[:, :2] += box[2:] * distances * np.column_stack([np.cos(angles), np.sin(angles)])
+        return boxes

@@ -1,0 +1,131 @@
+"""Run one single-object tracker for each marked cell of a stream."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+from cytoloop.papers.observer import Observer
+from cytoloop.papers.particles import Particles
+from cytoloop.papers.surroundings import Surroundings
+from cytoloop.tracking.method import Box, Outcome, Scene
+from cytoloop.tracking.settings import TrackingSettings
+from cytoloop_client.messages import Cell, Event
+
+ObserverMaker = Callable[[np.random.Generator], Observer]
+
+
+class Target:
+    """One cell, and the loop that both papers share: propose, score, take the best, update."""
+
+    def __init__(self, box: Box, make_observer: ObserverMaker, rng: np.random.Generator) -> None:
+        self.observer = make_observer(rng)
+        self.box = np.array(box, float)
+        self.score = 1.0
+        self.trained = self.updated = False
+        self._particles = Particles(box, self.observer.candidates, rng)
+
+    def learn(self, image: np.ndarray) -> None:
+        view = Surroundings(image, self.box[None])
+        self.observer.remember(view, self.box, 1.0)
+        self.observer.train(view, self.box)
+        self.trained = True
+
+    def step(self, scene: Scene, threshold: float) -> None:
+        self.box[:2] += scene.shift.real, scene.shift.imag
+        self._particles.shift(scene.shift)
+        sure = self.score > threshold
+        self.score, self.updated = 0.0, False
+        if scene.flaw or not self.is_within(scene.image):
+            return
+        if not self.trained:
+            self.learn(scene.image)
+        self._particles.walk(scene.elapsed, sure)
+        candidates = self._particles.boxes
+        view = Surroundings(scene.image, candidates)
+        scores = self.observer.score(view, candidates)
+        self.box, self.score = candidates[scores.argmax()].copy(), float(scores.max().clip(0, 1))
+        self._particles.resample(scores)
+        self.observer.remember(view, self.box, self.score)
+        if self.score <= threshold:
+            self.observer.train(Surroundings(scene.image, self.box[None]), self.box)
+            self.updated = True
+
+    def is_within(self, image: np.ndarray) -> bool:
+        x, y = self.box[:2] + 0.5
+        return bool(0 <= x <= image.shape[1] and 0 <= y <= image.shape[0])
+
+
+class PaperTracker:
+    """A `Tracker` whose cells know nothing of each other, and neither divide nor get lost."""
+
+    def __init__(self, make_observer: ObserverMaker, settings: TrackingSettings) -> None:
+        self._make_observer, self._settings = make_observer, settings
+        self._targets: dict[int, Target] = {}
+
+    def step(self, scene: Scene) -> Outcome:
+        for target in self._targets.values():
+            target.step(scene, self._settings.update_threshold)
+        left = [cell for cell, t in self._targets.items() if not t.is_within(scene.image)]
+        for cell in left:
+            self.drop(cell)
+        return Outcome([Event("left", cell) for cell in left])
+
+    def cells(self) -> list[Cell]:
+        return [self._describe(cell, target) for cell, target in self._targets.items()]
+
+    def start(self, image: np.ndarray, boxes: Mapping[int, Box]) -> None:
+        for cell, box in boxes.items():
+            self._add(cell, box).learn(image)
+
+    def pin(self, cell: int, pinned: bool) -> None:
+        """Every cell here was marked, so all are treated alike."""
+
+    def drop(self, cell: int) -> None:
+        del self._targets[cell]
+
+    def patches(self, cell: int) -> list[tuple[np.ndarray, float]]:
+        return [
+            (cv2.normalize(patch, patch.copy(), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U), confidence)
+            for patch, confidence in self._targets[cell].observer.samples()
+        ]
+
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        return {
+            self._key(cell): parameters_to_vector(_weights(target)).detach().numpy()
+            for cell, target in self._targets.items()
+            if target.trained
+        }
+
+    def restore(self, cells: Sequence[Cell], checkpoint: Mapping[str, np.ndarray]) -> None:
+        self._targets.clear()
+        for cell in cells:
+            target = self._add(cell.cell, Box(cell.x, cell.y, cell.width, cell.height))
+            target.score = cell.confidence
+            if (saved := checkpoint.get(self._key(cell.cell))) is not None:
+                vector_to_parameters(torch.tensor(saved), _weights(target))
+                target.trained = True
+
+    def _add(self, cell: int, box: Box) -> Target:
+        rng = np.random.default_rng((self._settings.seed, cell))
+        self._targets[cell] = Target(box, self._make_observer, rng)
+        return self._targets[cell]
+
+    def _describe(self, cell: int, target: Target) -> Cell:
+        x, y, width, height = target.box.round(2).tolist()
+        sure = target.score > self._settings.update_threshold
+        return Cell(
+            *(cell, 0, None, x, y, width, height),
+            confidence=round(target.score, 3),
+            state="tracking" if sure else "uncertain",
+            updated=target.updated,
+        )
+
+    def _key(self, cell: int) -> str:
+        return f"{self._settings.method}.{cell}"
+
+
+def _weights(target: Target) -> list[torch.nn.Parameter]:
+    return list(target.observer.classifier.model.parameters())
