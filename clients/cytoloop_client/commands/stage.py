@@ -15,7 +15,7 @@ from cytoloop_client.commands.options import control_option, key_option, stream_
 from cytoloop_client.micromanager import RemoteMicroscope
 from cytoloop_client.micromanager.bridge import DEFAULT_PORT
 from cytoloop_client.micromanager.microscope import ACQUIRING
-from cytoloop_client.stage import Follower, Limits, Stage, Stopped, calibration
+from cytoloop_client.stage import Follower, Limits, Stage, calibration
 from cytoloop_client.stage.validity import check_calibration
 
 log = logging.getLogger("cytoloop_client.stage")
@@ -122,15 +122,21 @@ def follow(
     start_log(log_file)
     with Client(control, timeout=PATIENCE, key=key) as client:
         known = check_calibration(client.calibration())
-        publish = publish or client.status().publish
-    with open_stage(stage_name) as stage, Subscription(publish, key=key) as subscription:
+        status = client.status()
+        subscription = Subscription(publish, key=key) if publish else client.subscribe()
+    labels = sorted({name for each in status.streams for name in each.labels})
+    if label not in labels:
+        log.info(
+            "no cell is labelled %s yet; the labels are: %s", label, ", ".join(labels) or "none"
+        )
+    with subscription, open_stage(stage_name) as stage:
         follower = Follower(label, stage, known, Limits(**limits), stream=stream, dry_run=dry_run)
         log.info("metrics at %s", follower.metrics.serve(metrics))
         subscription.wait(PATIENCE)
         try:
             with suppress(KeyboardInterrupt):
                 follower.run(subscription)
-        except Stopped as stop:
+        except ValueError as stop:  # the steering's verdict, or the stage's failure
             log.info("stopped: %s", stop)
             raise SystemExit(1) from None
 

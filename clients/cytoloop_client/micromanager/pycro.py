@@ -32,7 +32,7 @@ class AcquisitionHook(Closing):
 
     def __init__(self, core: Any, events: Iterable[Event], **options: Unpack[HookOptions]) -> None:
         # Time points without a start time would merge into one burst, which cannot be steered.
-        self.events = [
+        self.events: list[Event] = [
             {"min_start_time": TICK * (1 + read_axes(event["axes"]).frame)} | event
             for event in events
         ]

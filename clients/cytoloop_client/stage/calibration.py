@@ -88,7 +88,7 @@ def measure_calibration(stage: Stage, snap: Snap, max_step: float = MAX_STEP) ->
     """`snap` gives a new frame at each call. The stage ends where it began."""
     if not 0 < max_step < math.inf:
         raise ValueError(f"max step must be above 0, not {max_step}")
-    with closing(_Survey(stage, snap)) as survey:
+    with claim(stage), closing(_Survey(stage, snap)) as survey:
         step = survey.find_step(max_step)
         along_x, along_y = np.eye(2) * step
         (x_rate, x_slack), (y_rate, y_slack) = survey.sweep(along_x), survey.sweep(along_y)
@@ -128,13 +128,11 @@ class _Survey:
         self._field = min(self._last.picture.shape) * self._last.binning
         self._shift_to(self._shoot(tolerance=FIRST_STEP / 2))  # is there anything to see?
         self._has_moved = False
-        self._claim = claim(stage)
 
     def close(self) -> None:
-        with self._claim:
-            if self._has_moved:
-                self._move_to(as_point(self._home))
-                self._shoot(tolerance=FIRST_STEP / 2)
+        if self._has_moved:
+            self._move_to(as_point(self._home))
+            self._shoot(tolerance=FIRST_STEP / 2)
 
     def find_step(self, max_step: float) -> float:
         """Go out along -x in growing hops, until the picture has moved far enough."""

@@ -17,7 +17,7 @@ class Flight:
 
     def __init__(self) -> None:
         self.orders: list[Order] = []
-        self.reached: Vector | None = None  # where the frames last showed an order fulfilled
+        self._reached: Vector | None = None  # where the frames last showed an order fulfilled
         self._delay: float | None = None
 
     @property
@@ -27,20 +27,26 @@ class Flight:
 
     def add(self, order: Order, stage: Vector) -> None:
         if not self.orders:
-            self.reached = stage
+            self._reached = stage
         self.orders.append(order)
 
     def land(self, frame: int, stage: Vector) -> None:
         """Strike off every order up to the one that this frame was taken nearest to."""
-        if self.reached is None:
+        if self._reached is None:
             return
-        places = [self.reached, *(order.target for order in self.orders)]
+        places = [self._reached, *(order.target for order in self.orders)]
         landed = min(range(len(places)), key=lambda index: length(places[index] - stage))
         if landed:
             delay = max(frame - self.orders[landed - 1].frame, 1)
             self._delay = self.delay + (delay - self.delay) * (DELAY_RATE if self._delay else 1)
-            self.reached = places[landed]
+            self._reached = places[landed]
             del self.orders[:landed]
+
+    def stray(self, stage: Vector) -> float:
+        """How much further the stage has gone than the orders explain; 0 before the first."""
+        if self._reached is None:
+            return 0.0
+        return length(stage - self._reached) - self.reach(self._reached)
 
     def reach(self, start: Vector) -> float:
         """How far from `start` these orders may have taken the stage."""

@@ -1,7 +1,6 @@
 """The live loop: a daemon's positions in, stage moves out."""
 
 import logging
-import math
 import threading
 import time
 from contextlib import nullcontext
@@ -9,14 +8,15 @@ from contextlib import nullcontext
 from cytoloop_client import Subscription
 from cytoloop_client.messages import Calibration, Positions
 from cytoloop_client.stage.freshness import Freshness
+from cytoloop_client.stage.geometry import length
 from cytoloop_client.stage.interface import Stage, claim
 from cytoloop_client.stage.metrics import FollowerMetrics
 from cytoloop_client.stage.steering import PATIENCE_FRAMES, Limits, State, Steering, Stopped
+from cytoloop_client.stage.validity import stage_position
 
 log = logging.getLogger(__name__)
 
 POLL = 0.02  # seconds
-SAME_PLACE = 10.0  # micrometres between the stage positions of two cameras on one stage
 
 
 class Follower:
@@ -39,6 +39,7 @@ class Follower:
         self._stage, self._stream, self._dry_run = stage, stream, dry_run
         self._freshness = Freshness()
         self._newest: Positions | None = None
+        self._other: Positions | None = None  # of another stream, and not yet checked
         self._emptied = 0.0  # when the subscription was last seen to hold nothing
         self._reported: str | None = None
         self._ending = threading.Event()
@@ -69,7 +70,10 @@ class Follower:
             if positions.stream == self._stream:
                 self._observe(positions)
             else:
-                self._check_other_stream(positions)
+                self._other = positions
+            if self._other and self._newest:
+                self._check_other_stream(self._newest, self._other)
+                self._other = None
         self._emptied = time.monotonic()
         return self._newest is not before
 
@@ -84,15 +88,12 @@ class Follower:
         self.steering.observe(positions, now)
         self._newest = positions
 
-    def _check_other_stream(self, other: Positions) -> None:
-        ours = self._newest
-        if ours is None or other.stage_x is None or other.stage_y is None:
+    def _check_other_stream(self, ours: Positions, other: Positions) -> None:
+        """Another camera on the same stage is no harm, but another stage position is."""
+        here, there = stage_position(ours), stage_position(other)
+        if here is None or there is None:
             return
-        if self._freshness.is_fresh(time.monotonic()) and self.steering.flight.orders:
-            return  # a second camera may show our own move before ours does
-        if ours.stage_x is None or ours.stage_y is None or "moving" in (ours.flaw, other.flaw):
-            return
-        if math.dist((ours.stage_x, ours.stage_y), (other.stage_x, other.stage_y)) > SAME_PLACE:
+        if length(there - here) > self.steering.flight.reach(here) + self.steering.field / 2:
             raise Stopped(
                 f"an acquisition is taking the stage to other positions, such as {other.stream!r}: "
                 "use an acquisition hook to follow cells in it"

@@ -29,6 +29,10 @@ MOST_LEAD = 0.25
 MISPLACED = 0.05  # between the stage and the frame's account of it
 TAKEN_OVER = 0.25  # a move by someone else
 
+LATE = (
+    "the frames do not show the stage where it was sent: it is stuck or at its limit, "
+    "or they carry an old position"
+)
 FATES = {"left": "has left the field", "died": "has died", "ended": "is no longer tracked"}
 
 
@@ -74,6 +78,7 @@ class Steering:
         self.reason = "no frame has come yet"
         self.offset = 0.0  # of the cell from the centre, in fields
         self.travelled = 0.0  # micrometres from the start
+        self.field = 0.0  # its shorter side, in micrometres
         self.flight = Flight()
         self._stopped = False
         self._first: Positions | None = None
@@ -82,7 +87,6 @@ class Steering:
         self._start: Vector | None = None
         self._aim: tuple[Vector, Vector] | None = None  # the frame's stage position, the target
         self._frame, self._now = 0, 0.0
-        self._field = 0.0  # its shorter side, in micrometres
         self._troubles: dict[str, tuple[float, int]] = {}
 
     def observe(self, positions: Positions, now: float) -> None:
@@ -91,8 +95,15 @@ class Steering:
             raise Stopped(self.reason)
         self._aim, self._frame, self._now = None, positions.frame, now
         self._check_setup(positions)
+        waiting = len(self.flight.orders)
         stage = self._stage_of(positions)
         cell = self._find_cell(positions)
+        if len(self.flight.orders) < waiting:
+            self._troubles.pop("late", None)
+            if self._course and not positions.flaw and (cell is None or cell.state != "tracking"):
+                self._course.trial.upset()
+        if self.flight.orders and self._has_lasted("late"):
+            raise self._stop(LATE)
         if cell is None:
             return
         offset = np.array([cell.x, cell.y]) - (np.array(positions.shape[::-1]) - 1) / 2
@@ -114,14 +125,14 @@ class Steering:
         if orders and not self._course.trial.cleared:
             return None
         heading = orders[-1].target if orders else stage
-        if length(target - heading) < (self.limits.dead_band or DEAD_BAND * self._field):
+        if length(target - heading) < (self.limits.dead_band or DEAD_BAND * self.field):
             return None
         here = np.array(locate(), float)
         if not self._is_in_place(here, stage):
             return None
         target = stage + self._matrix @ self._course.trial.temper(self._inverse @ (target - stage))
         for anchor in (stage, heading, here):
-            target = anchor + shorten(target - anchor, self.limits.max_step or STEP * self._field)
+            target = anchor + shorten(target - anchor, self.limits.max_step or STEP * self.field)
         if not length(target - self._start) <= self.limits.travel:
             raise self._stop(
                 f"{self.label} is beyond the travel range of {self.limits.travel:g} um"
@@ -139,7 +150,7 @@ class Steering:
             raise self._stop(change)
         if self._first is None:
             self._first = positions
-            self._field = min(positions.shape) * math.sqrt(abs(np.linalg.det(self._matrix)))
+            self.field = min(positions.shape) * math.sqrt(abs(np.linalg.det(self._matrix)))
         if positions.run != self._first.run:
             raise self._stop("the daemon has begun another run")
         if positions.shape != self._first.shape:
@@ -147,28 +158,14 @@ class Steering:
 
     def _stage_of(self, positions: Positions) -> Vector | None:
         """Where the frame was taken, checked against the orders. None if the stage was moving."""
-        stage = None
-        if positions.flaw != "moving":
-            stage = stage_position(positions)
-            if stage is None:
-                raise self._stop(NO_POSITION)
-            self._check_arrival(stage)
-        if self.flight.orders and self._has_lasted("late"):
-            raise self._stop(
-                "the frames do not show the stage where it was sent: it is stuck or at its "
-                "limit, or they carry an old position"
-            )
-        return stage
-
-    def _check_arrival(self, stage: Vector) -> None:
-        flight, waiting = self.flight, len(self.flight.orders)
-        if flight.reached is not None and (
-            length(stage - flight.reached) > flight.reach(flight.reached) + TAKEN_OVER * self._field
-        ):
+        if positions.flaw == "moving":
+            return None
+        if (stage := stage_position(positions)) is None:
+            raise self._stop(NO_POSITION)
+        if self.flight.stray(stage) > TAKEN_OVER * self.field:
             raise self._stop("something else has moved the stage")
-        flight.land(self._frame, stage)
-        if len(flight.orders) < waiting:
-            self._troubles.pop("late", None)
+        self.flight.land(self._frame, stage)
+        return stage
 
     def _find_cell(self, positions: Positions) -> Cell | None:
         cell = next((cell for cell in positions.cells if cell.label == self.label), None)
@@ -193,7 +190,7 @@ class Steering:
         self._cell = cell.cell
         self._troubles.pop("lost", None)
         self._course.update(self._frame, self._inverse @ stage, offset, self.flight.delay)
-        if self._course.trial.guilty and length(offset) > MISPLACED * field:
+        if self._course.trial.condemns(offset):
             raise self._stop("corrections make the error grow: calibrate again")
         lead = shorten(self._course.velocity * self.flight.delay, MOST_LEAD * field)
         self._aim = stage, stage + self._matrix @ (offset + lead)
@@ -202,7 +199,7 @@ class Steering:
 
     def _is_in_place(self, here: Vector, stage: Vector) -> bool:
         """An absolute target is safe only if the frame and the stage agree on where it is."""
-        if length(here - stage) <= self.flight.reach(stage) + MISPLACED * self._field:
+        if length(here - stage) <= self.flight.reach(stage) + MISPLACED * self.field:
             self._troubles.pop("misplaced", None)
             return True
         self._hold("paused", "the stage is not where the frame was taken")

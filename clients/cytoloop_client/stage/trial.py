@@ -8,6 +8,7 @@ from cytoloop_client.stage.geometry import Vector, length, shorten
 
 # Shares of the field's shorter side.
 BACKLASH = 0.015  # a miss this small proves nothing
+HARMLESS = 0.05
 MOST_NOISE = 0.08
 MOST_PROBE = 0.06
 WARY_STEP = 0.15
@@ -18,6 +19,8 @@ GUILTY = 7.5
 SUSPECT = 3.0
 CLEARED = -2.0
 FLOOR = -8.0
+
+MOST_UPSETS = 3
 
 
 def _faults() -> Vector:
@@ -40,7 +43,7 @@ class Trial:
         self._field = field
         self._odds = np.zeros(len(FAULTS))
         self._noise = 0.0
-        self._moves = 0
+        self._moves = self._upsets = 0
 
     @property
     def cleared(self) -> bool:
@@ -50,9 +53,15 @@ class Trial:
     def suspect(self) -> bool:
         return bool(self._odds.max() > SUSPECT)
 
-    @property
-    def guilty(self) -> bool:
-        return bool(self._odds.max() > GUILTY)
+    def condemns(self, offset: Vector) -> bool:
+        """Whether to stop, with the cell this far off centre. Backlash alone keeps it close."""
+        is_astray = length(offset) > HARMLESS * self._field
+        return self._upsets >= MOST_UPSETS or bool(is_astray and self._odds.max() > GUILTY)
+
+    def upset(self) -> None:
+        """A move threw the tracker off the cell. A wrong calibration sends it to the wrong place,
+        where it may settle on a look-alike that makes the move seem right."""
+        self._upsets += not self.cleared
 
     def weigh(self, step: Vector, miss: Vector, noise: float) -> bool:
         """After a `step` of the stage, the cell was `miss` away from where it was expected.
@@ -66,6 +75,10 @@ class Trial:
         unexplained = np.square(miss - FAULTS @ step).sum(1)
         evidence = 3 * np.log((scale + miss @ miss) / (scale + unexplained))
         self._odds = np.maximum(self._odds + evidence.clip(max=MOST_EVIDENCE), FLOOR)
+        if miss @ miss > 2 * scale:
+            self.upset()
+        elif self.cleared:
+            self._upsets = 0
         return self.suspect and bool(evidence[self._odds.argmax()] > SUSPECT)
 
     def temper(self, step: Vector) -> Vector:

@@ -118,6 +118,15 @@ def test_a_speck_on_the_camera_is_not_chased(steering):
             steering.commit(stage)
 
 
+def test_it_stops_if_each_of_the_first_moves_throws_the_tracker(steering):
+    stage = (0, 0)
+    with pytest.raises(Stopped, match="error grow"):
+        for frame in range(0, 400, 100):
+            stage = answer(steering, seen((8, 0), stage, frame))
+            steering.commit(stage)
+            steering.observe(seen(stage=stage, frame=frame + 1, state="uncertain"), 0)
+
+
 def test_a_stage_that_does_not_arrive_is_sent_no_more_orders():
     loop = Loop(start=(40, 0), delay=1e9)
     with pytest.raises(Stopped, match="stuck"):
