@@ -100,6 +100,6 @@ def _rounded_body(land: Territories, fine: Floats, coarse: Floats) -> Floats:
         plates = [0.2 * (0.4 < (cell.mitosis or 0) < 0.8) for cell in land.cells]
         ball = dome * (1 + 0.4 * look.granules * fine + 0.3 * look.mottle * coarse)
         ball += plate * step(4 * depth - 1) * land.paint(plates) * look.nucleoli
-    lumps = step(0.45 + 0.7 * coarse + 0.45 * fine) * 1.3
+    lumps = step(0.35 + 0.7 * coarse + 0.6 * fine) * 1.3
     ball *= 1 + (lumps - 1) * land.paint(land.decays)
     return np.asarray(look.ball * ball, np.float32)

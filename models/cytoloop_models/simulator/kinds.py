@@ -197,13 +197,27 @@ def rods(rng: Generator, look: Look) -> Kind:
     }
 
 
+def blobs(rng: Generator, look: Look) -> Kind:
+    """Beads, and cells too small or too far from focus to show any detail."""
+    plain = Look(nucleus=0, nucleoli=0, granules=0, mottle=0, unevenness=look.unevenness / 2)
+    plain = replace(plain, plateau=rng.uniform(0.3, 1), blur=log_uniform(rng, 0.02, 0.22))
+    return log_uniform(rng, 0.02, 0.4), {
+        "elongation": 1 + sometimes(rng, 0.5, 0, 0.6),
+        "roughness": 0,
+        "division_rate": 0,
+        "death_rate": 0,
+        "look": plain,
+    }
+
+
 FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
-    nuclei: {"fluorescence": 8},
+    nuclei: {"fluorescence": 8.5},
     spread_cells: {"fluorescence": 7, "phase": 7, "dic": 2, "brightfield": 2},
     spindles: {"fluorescence": 1, "phase": 7, "brightfield": 0.5},
     sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
     flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
+    blobs: {"fluorescence": 1.2, "brightfield": 0.2},
     rods: {"fluorescence": 0.5, "phase": 1, "dic": 0.4, "brightfield": 0.6},
 }
 

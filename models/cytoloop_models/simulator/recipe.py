@@ -77,7 +77,7 @@ class Recipe:
             "diameter": log_uniform(rng, 12, 40),
             "speed": log_uniform(rng, 0.02, 0.3),
             "division_rate": sometimes(rng, 0.8, 0, 0.025),
-            "death_rate": sometimes(rng, 0.3, 0, 0.008),
+            "death_rate": sometimes(rng, 0.35, 0, 0.008),
             "persistence": log_uniform(rng, 2, 20),
             "attachment": sometimes(rng, 0.5, 0, 8),
             "spin": sometimes(rng, 0.5, 0, 0.25),

@@ -11,7 +11,7 @@ from cytoloop_models.simulator.look import log_uniform, sometimes
 from cytoloop_models.training.scenes import Pair, Scene
 
 _ZOOM_SPREAD = 0.15  # of the log zoom: users misjudge the diameter
-_OVERHANG = 0.15  # share of a crop that may lie beyond the image, as live windows do
+_OVERHANG = 0.05  # share of a crop that may lie beyond the image, as live windows do
 
 
 class Crop(NamedTuple):
@@ -27,6 +27,7 @@ class _Camera(NamedTuple):
     blur: float
     sharpening: float
     noise: float  # as a share of the image's spread
+    grain: float  # of the noise, which is coarse where small cells are enlarged
     ceiling: float  # share of the range that is saturated
     levels: float  # grey levels to the image's spread
     jpeg_quality: float
@@ -39,6 +40,7 @@ class _Camera(NamedTuple):
             blur=sometimes(rng, 0.1, 0.4, 1.1),
             sharpening=sometimes(rng, 0.4, 0.3, 1.5),
             noise=log_uniform(rng, 0.03, 0.4) * (rng.random() < 0.3),
+            grain=1 + sometimes(rng, 0.3, 0, 2),
             ceiling=sometimes(rng, 0.08, 0, 0.35),
             levels=sometimes(rng, 0.08, 2, 12),
             jpeg_quality=sometimes(rng, 0.06, 30, 90),
@@ -55,7 +57,8 @@ class _Camera(NamedTuple):
             image += self.sharpening * (image - cv2.GaussianBlur(image, (3, 3), 0))
         spread = cv2.meanStdDev(image)[1].item() + 1e-6
         if self.noise:
-            image += self.noise * spread * rng.standard_normal(image.shape, np.float32)
+            noise = rng.standard_normal([round(len(image) / self.grain)] * 2, np.float32)
+            image += self.noise * spread * cv2.resize(noise, image.shape)
         if self.ceiling:
             image = np.minimum(image, 1 - self.ceiling)
         if self.levels:
@@ -81,11 +84,13 @@ def crop_pair(pair: Pair, side: int, inversion: float, rng: np.random.Generator)
     play = np.maximum(extent - step * side * (1 - 2 * _OVERHANG), 0)
     centre = extent / 2 + play * rng.uniform(-0.5, 0.5, 2)
     camera = _Camera.random(rng, inversion)
+    # Were a cell always at one place in both crops, the embedding would learn places.
+    drift = min(side / 4, 16)
     crops = []
     for scene in pair:
         # Stills have only this strain to stand in for the passing of time.
-        strained = axes @ (np.eye(2) + rng.normal(0, 0.07 if is_still else 0.035, (2, 2)))
-        corner = centre + rng.normal(0, 3, 2) - strained.sum(1) * side / 2
+        strained = axes @ (np.eye(2) + rng.normal(0, 0.06 if is_still else 0.025, (2, 2)))
+        corner = centre + step * rng.uniform(-drift, drift, 2) - strained.sum(1) * side / 2
         image, labels = _warp(scene, np.column_stack([strained, corner]), side)
         # Live, too, the trunk's input is blank beyond the frame.
         image = normalise(camera.record(image, rng)) * (labels >= 0)

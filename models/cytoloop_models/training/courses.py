@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cytoloop_models.training.scenes import Scene, SimulatedSource, Source, still_source
+from cytoloop_models.training.scenes import (
+    Scene,
+    SimulatedSource,
+    Source,
+    barren_pair,
+    simulated_pair,
+    still_source,
+)
 
 Sets = Sequence[Sequence[Scene]]
 
@@ -22,16 +29,23 @@ class Course(NamedTuple):
 
 def from_scratch(sets: Sets, mitoses: Sequence[Scene] = ()) -> Course:
     """Mostly the simulator, for breadth. Real stills show what it leaves out."""
-    diet = [Ingredient(SimulatedSource(), 0.75, inversion=0.05)]
+    diet = _simulated(0.75)
     diet += [Ingredient(still_source(scenes), 0.22 / len(sets), inversion=0.2) for scenes in sets]
     return Course(diet + _mitoses(mitoses), steps=100_000, learning_rate=3e-3)
 
 
 def adaptation(sets: Sets, mitoses: Sequence[Scene] = ()) -> Course:
     """Mostly a lab's own cells. The simulator keeps up what stills cannot teach: life events."""
-    diet = [Ingredient(SimulatedSource(), 0.4)]
+    diet = _simulated(0.4)
     diet += [Ingredient(still_source(scenes), 0.6 / len(sets)) for scenes in sets]
     return Course(diet + _mitoses(mitoses), steps=1000, learning_rate=5e-4)
+
+
+def _simulated(share: float) -> list[Ingredient]:
+    return [
+        Ingredient(SimulatedSource(simulated_pair), 0.92 * share, inversion=0.05),
+        Ingredient(SimulatedSource(barren_pair), 0.08 * share, inversion=0.05),
+    ]
 
 
 def _mitoses(scenes: Sequence[Scene]) -> list[Ingredient]:

@@ -14,7 +14,7 @@ from cytoloop_models.training.losses import losses
 from cytoloop_models.training.muon import Muon
 from cytoloop_models.training.targets import make_targets
 
-_CROP_SIDES = (48, 64, 64, 64, 96, 96)  # live, the trunk sees small windows and whole frames
+_CROP_SIDES = (40, 56, 64, 64, 96, 96)  # live, the trunk sees small windows and whole frames
 _BATCH_PIXELS = 32 * 64 * 64
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # of the steps, at the end

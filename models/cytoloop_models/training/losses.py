@@ -13,9 +13,10 @@ from cytoloop_models.training.targets import Targets
 
 _HEAD_TAPS = torch.cartesian_prod(*[torch.tensor([-2, 0, 2])] * 2)  # a cell's head, in grid points
 _TEMPERATURE = 0.08
+_STEADINESS = 4.0  # the weight on a cell's looking the same in both crops
 _EMBEDDING_NORM = 5.0  # uses most of a byte's range, and seldom more
 _POINTS_A_CELL = 250  # in a typical crop: puts sums over cells and over the grid on one footing
-_CLASS_WEIGHTS = {layout.NO_CELL: 1.0, layout.DIVIDING: 2.0, layout.GENERAL: 1.0}
+_CLASS_WEIGHTS = {layout.NO_CELL: 1.5, layout.DIVIDING: 2.0, layout.GENERAL: 1.0}
 
 
 def losses(outputs: Tensor, targets: Targets, rng: np.random.Generator) -> dict[str, Tensor]:
@@ -76,7 +77,7 @@ def _identity_loss(embedding: Tensor, side: int, twins: Tensor, rng: np.random.G
     Its rivals there are the other cells, and a place beside each cell's centre.
     """
     crops, centres = twins[..., 0], twins[..., 1:]
-    jitter = rng.choice([-1, 0, 1], centres.shape, p=(0.15, 0.7, 0.15))
+    jitter = rng.choice([-1, 0, 1], centres.shape, p=(0.1, 0.8, 0.1))
     turn = rng.uniform(0, math.tau, crops.shape)
     aside = np.stack([np.cos(turn), np.sin(turn)], 2) * rng.uniform(3.5, 7, (*crops.shape, 1))
     shifts = torch.as_tensor(np.stack([jitter, aside]).round(), device=twins.device).long()
@@ -90,4 +91,9 @@ def _identity_loss(embedding: Tensor, side: int, twins: Tensor, rng: np.random.G
     scores = heads @ rivals.mT / (len(_HEAD_TAPS) * _TEMPERATURE)
     elsewhere = crops[0, :, None] != crops[0].repeat(2)
     picks = scores.masked_fill(elsewhere, -1e4).log_softmax(2).diagonal(dim1=1, dim2=2)
-    return -picks.sum() + 0.01 * (norms / _EMBEDDING_NORM).log().square().sum()
+    drift = 1 - (heads[0] * heads[1]).sum(1) / len(_HEAD_TAPS)
+    return (
+        -picks.sum()
+        + _STEADINESS * drift.sum()
+        + 0.01 * (norms / _EMBEDDING_NORM).log().square().sum()
+    )

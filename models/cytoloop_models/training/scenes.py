@@ -8,7 +8,7 @@ import numpy as np
 
 from cytoloop_models import layout
 from cytoloop_models.masks import measure_regions
-from cytoloop_models.normalise import as_finite_floats
+from cytoloop_models.normalise import WORKING_DIAMETER, as_finite_floats
 from cytoloop_models.simulator import Recipe, Specimen, View
 
 UNKNOWN = -1  # the class of a cell that nobody has classed
@@ -17,7 +17,6 @@ SCENE_DIAMETER = 20.0  # above the working size, so that a crop can be zoomed in
 _CLASSES = {"general": layout.GENERAL, "dividing": layout.DIVIDING, "dead": layout.NO_CELL}
 _VIEW = View((160, 160))
 _WORLD = (184, 184)  # wider than the view, so that cells cross its edges
-_EMPTY_SHARE = 0.04
 
 
 @dataclass(frozen=True)
@@ -81,33 +80,51 @@ def still_source(scenes: Sequence[Scene]) -> Source:
 class SimulatedSource:
     """A pool of simulated pairs, renewed as it is used: rendering costs more than learning."""
 
-    def __init__(self, capacity: int = 6000, uses: int = 30) -> None:
+    def __init__(self, render: Source, capacity: int = 6000, uses: int = 30) -> None:
         self._pairs: list[Pair] = []
-        self._capacity, self._uses = capacity, uses
+        self._render, self._capacity, self._uses = render, capacity, uses
 
     def __call__(self, rng: np.random.Generator) -> Pair:
         # A young pool grows faster, so that its first pairs are not learnt by heart.
         if rng.random() < max(1 / self._uses, 50 / (50 + len(self._pairs))):
-            self._pairs.append(simulated_pair(rng))
+            self._pairs.append(self._render(rng))
             del self._pairs[: -self._capacity]
         return self._pairs[rng.integers(len(self._pairs))]
 
 
 def simulated_pair(rng: np.random.Generator) -> Pair:
     recipe = Recipe.random(rng, diameter=SCENE_DIAMETER, world=_WORLD)
-    if rng.random() < _EMPTY_SHARE:
-        recipe = replace(recipe, cells=0)
     specimen = Specimen(recipe, int(rng.integers(2**31)))
     for cell in specimen.cells.values():
         if rng.random() < 4 * recipe.division_rate:
             cell.mitosis = rng.uniform(0.5, 1)  # a head start, for daughters some frames old
+        elif rng.random() < 10 * recipe.death_rate:
+            specimen.kill(cell)
     specimen.advance(rng.uniform(4, 7))  # until divisions and deaths are at every stage
     first = simulated_scene(specimen, _VIEW)
-    specimen.advance(rng.uniform(1, 3))
+    specimen.advance(rng.choice([1, 1, 1, 2, 3]))
     second = simulated_scene(specimen, _VIEW)
     diameter = _stated_diameter(recipe, first.labels, rng)
     ripples = _ripples(rng)
     return _distort(first, ripples, diameter), _distort(second, ripples, diameter)
+
+
+def barren_pair(rng: np.random.Generator) -> Pair:
+    """Nothing to find: a bare dish, or cells so far from the stated size that they do not count.
+
+    The latter let a search over scales tell cells from their granules and from their clumps.
+    """
+    kind, stated = rng.choice(["bare", "noise", "huge", "tiny"]), WORKING_DIAMETER
+    if kind == "huge":
+        recipe = Recipe.random(rng, diameter=rng.uniform(64, 130), world=_WORLD)
+    elif kind == "tiny":
+        recipe = Recipe.random(rng, diameter=rng.uniform(2.8, 4), world=(80, 80), target="cell")
+    else:
+        recipe = Recipe.random(rng, world=_WORLD, cells=0) if kind == "bare" else Recipe(cells=0)
+        stated = rng.uniform(4, 20) if kind == "noise" else recipe.diameter
+    image = Specimen(recipe, int(rng.integers(2**31))).render()
+    scene = Scene(image, np.zeros(image.shape, np.int16), np.array([UNKNOWN]), stated, False)
+    return scene, scene
 
 
 def _stated_diameter(recipe: Recipe, labels: np.ndarray, rng: np.random.Generator) -> float:
