@@ -1,4 +1,5 @@
 import sqlite3
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
@@ -44,6 +45,29 @@ def test_a_record_reads_whole_while_journals_are_folded(experiment, monkeypatch)
     experiment.end()
     settle(experiment)
     assert [path.name for path in experiment.folder.iterdir()] == ["record.sqlite"]
+
+
+def test_a_long_run_holds_no_more_memory_than_a_short_one(experiment):
+    def held_after(frames):
+        add_frames(experiment.run, frames)
+        settle(experiment)
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        short, long = held_after(5000), held_after(10_000)
+    finally:
+        tracemalloc.stop()
+    assert long < 1.05 * short
+
+
+def test_cells_that_have_gone_leave_nothing_to_checkpoint(experiment):
+    engine, sizes = experiment.engine, []
+    for _ in range(40):
+        engine.track(image(0), marks=[mark()])
+        sizes.append(sum(array.nbytes for array in engine.checkpoint().values()))
+        engine.forget("a")
+    assert engine.next_cell == 41 and max(sizes) == sizes[0]
 
 
 def test_a_record_says_how_it_was_made(experiment, tmp_path):
