@@ -94,7 +94,7 @@ def evaluate(
     if tables:
         stream = next(iter(reading.positions), None)
         known = read_truth(truth, stream) if truth else find_truth(movies[0], stream)
-        name = (*movies, truth)[0].resolve().name
+        name = movies[0].resolve().name if movies else str(truth)
         for table in tables:
             rows = read_any_tracks(table, stream)
             card.add_table(str(table), name, known, rows, _in_pixels(settings), either_daughter)

@@ -31,7 +31,8 @@ def stream_paths(path: Path, streams: Sequence[str]) -> dict[str, Path]:
     """Name each stream's own output: `tracks-A1.xml`, or plain `tracks.xml` for a lone stream."""
     if len(streams) == 1:
         return {streams[0]: path}
-    paths, taken = {}, set()
+    paths = {}
+    taken: set[str] = set()
     for stream in streams:
         name = re.sub(r"[^\w-]", "_", stream)[:60]
         while name.casefold() in taken:  # Windows ignores letter case

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -17,7 +18,7 @@ from cytoloop.results.schema import REQUIRED, Tables, column_name, complete
 from cytoloop.service.record import find_run, read_positions
 from cytoloop_client.messages import Positions
 
-Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Positions]
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Positions]
 
 _PART_ROWS = 100_000
 

@@ -44,7 +44,7 @@ def table(page, name):
 def test_the_page_tells_the_runs_story(show):
     page = show(family_run())
     tiles = page.locator("#tiles dd").all_text_contents()
-    assert tiles[:3] == ["3 from 3", "1 ", "0.5 µm/min"]
+    assert tiles[:3] == ["3 from 3", "1", "0.5 µm/min"]
     assert table(page, "marked") == [[AWKWARD, "4", "5", "100%", "present"]]
     assert table(page, "cells")[0][3:] == [
         "0",

@@ -55,7 +55,7 @@ def _template() -> jinja2.Template:
 
 def _title(source: Source, run: str | None) -> str:
     if folder := run_folder(source, run):
-        return folder.name
+        return f"Run {folder.name}"
     return Path(source).name if isinstance(source, str | os.PathLike) else "Tracks"
 
 

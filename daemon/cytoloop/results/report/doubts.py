@@ -97,11 +97,11 @@ def _describe_spell(spell: pd.Series) -> Doubt:
 
 
 def _flawed_frames(frames: pd.DataFrame) -> Iterator[Doubt]:
-    spell = (frames.flaw != frames.flaw.shift()).cumsum()
-    for _, flawed in frames.dropna(subset="flaw").groupby(spell):
-        first = next(flawed.itertuples())
-        text = f"{_span(len(flawed))} {_FLAWS.get(first.flaw, first.flaw)}"
-        yield Doubt(_WHOLE_FIELD, -len(flawed), first.frame, first.time, None, text)
+    starts = run_starts(frames.flaw.cat.codes.to_numpy(int))
+    spells = frames.iloc[starts].assign(frames=np.diff(starts, append=len(frames)))
+    for at in spells.dropna(subset="flaw").itertuples():
+        text = f"{_span(at.frames)} {_FLAWS.get(at.flaw, at.flaw)}"
+        yield Doubt(_WHOLE_FIELD, -at.frames, at.frame, at.time, None, text)
 
 
 def _jumps(frames: pd.DataFrame, stream: Stream) -> Iterator[Doubt]:

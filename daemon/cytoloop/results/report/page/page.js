@@ -19,12 +19,12 @@ function drawSummary() {
   const cycles = allCells.filter((cell) => cell.cycle_time !== null).length;
   const count = (index) => number(sum(run.streams.map((stream) => stream.growth.counts.at(index) ?? 0)));
   const tile = (title, value, unit = "") =>
-    html("div", {}, html("dt", {}, title), html("dd", {}, value, html("small", {}, value === "–" ? "" : ` ${unit}`)));
+    html("div", {}, html("dt", {}, title), html("dd", {}, value, unit && value !== "–" ? [" ", html("small", {}, unit)] : []));
   $("tiles").append(
     tile("Cells at the end", count(-1), `from ${count(0)}`),
     tile("Divisions", number(divisions)),
     tile("Median speed", number(speed), speedUnit),
-    tile("Median cycle time", onClock(cycle), `${clock.unit}, of ${counted(cycles, "cycle")}`),
+    tile("Median cycle time", onClock(cycle), `${clock.unit} (n = ${number(cycles)})`),
     tile("Tracked without doubt", percent(sure)),
   );
   const facts = [

@@ -30,20 +30,21 @@ function drawTrajectories(stream, chosen) {
   const fromOrigin = $("common-origin").checked;
   const paths = stream.cells.map((cell) => ({ cell, points: cellPath(cell, fromOrigin) })).filter(({ points }) => points.length);
   const inFocus = ({ cell }) => !chosen || cell.family === chosen.family;
-  const thinned = stream.paths.stride > 1 ? ` One point in ${stream.paths.stride} is drawn.` : "";
-  $("trajectories-note").textContent = `On the sample, less stage moves and jolts. A dot marks the end.${thinned}`;
+  const thinned = stream.paths.stride > 1 ? ` One point in ${stream.paths.stride}.` : "";
+  $("trajectories-note").textContent = `Corrected for jolts and stage moves. Dots are ends.${thinned}`;
   drawnPaths = [];
   if (!paths.some(inFocus)) return;
 
   const view = fitView(paths.filter(inFocus).flatMap(({ points }) => points), width, height - 30, chosen ? 50 : 12);
   const rank = (path) => (path.cell === chosen ? 3 : inFocus(path) ? 1 + Boolean(path.cell.label) : 0);
+  const [strong, faint] = [ink("--text"), ink("--line")];
   const thin = paths.length > 300 && !chosen;
   for (const path of paths.sort((a, b) => rank(a) - rank(b))) {
     const { cell } = path;
     const mother = !fromOrigin && cell.parent ? cellPath(stream.byId.get(cell.parent), false).slice(-1) : [];
     const points = [...mother, ...path.points].map(view.place);
     drawnPaths.push({ cell, points });
-    pen.strokeStyle = pen.fillStyle = cell === chosen ? ink("--text") : inFocus(path) ? familyColour(cell) : ink("--line");
+    pen.strokeStyle = pen.fillStyle = cell === chosen ? strong : inFocus(path) ? familyColour(cell) : faint;
     pen.lineWidth = [1, thin ? 0.7 : 1.5, 2.5, 2.5][rank(path)];
     strokePath(pen, points, cell.daughters.length ? 0 : pen.lineWidth + 1);
   }
