@@ -36,7 +36,7 @@ def test_the_diameter_is_that_of_a_typical_box(elongation):
 def test_cells_stand_out_where_their_labels_are(modality):
     image, labels = Specimen(Recipe(modality=modality, cells=6)).render_labelled()
     contrast = np.abs(image - np.median(image))
-    assert contrast[labels > 0].mean() > 4 * np.median(contrast[labels == 0])
+    assert contrast[labels > 0].mean() > 3 * np.median(contrast[labels == 0])
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -100,7 +100,7 @@ def train(diet, steps, seed):
 
 def test_a_new_trunk_learns():
     scene = simulated_scene(Specimen(Recipe(cells=60)))
-    heat, _ = train([courses.Ingredient(still_source([scene]), 1)], 60, seed=0)
+    heat, _ = train([courses.Ingredient(still_source([scene]), 1)], 40, seed=0)
     assert np.mean(heat[-10:]) < 0.7 * np.mean(heat[:10])
 
 

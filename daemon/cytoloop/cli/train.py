@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cytoloop.cli.reading import say
+from cytoloop.cli.reading import positive, say
 from cytoloop.tracking.settings import MAX_DIAMETER, MIN_DIAMETER
 from cytoloop_models.layout import SHIPPED_WEIGHTS
 
@@ -26,6 +26,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "--diameter",
     type=click.FloatRange(MIN_DIAMETER, MAX_DIAMETER),
+    callback=positive,
     metavar="PX",
     help="The cells' size. Needed with clicked centres; masks are measured.",
 )

@@ -81,6 +81,8 @@ def _scenes(items: Sequence[_Labelled], diameter: float | None, folder: Path) ->
             measurable = not diameter and len(np.unique(mask)) > _ENOUGH_TO_MEASURE
             own = typical_diameter([mask]) if measurable else None
             scenes.append(Scene.from_mask(image, mask, own or typical))
+    if not any(scene.cells for scene in scenes):
+        raise ValueError(f"the masks in {folder} are all empty")
     return scenes
 
 

@@ -184,6 +184,16 @@ def round_cells(rng: Generator, look: Look) -> Kind:
     }
 
 
+def ovals(rng: Generator, look: Look) -> Kind:
+    """Plump cells that have barely spread, under clean optics."""
+    look = replace(look, plateau=rng.uniform(0.3, 0.9), tails=0, seam=0, cortex=0, rim=look.rim / 3)
+    return log_uniform(rng, 0.04, 0.4), {
+        "elongation": rng.uniform(1.2, 2.4),
+        "roughness": rng.uniform(0.02, 0.08),
+        "look": replace(look, specks=look.specks / 3, defocus=look.defocus / 3),
+    }
+
+
 def rods(rng: Generator, look: Look) -> Kind:
     look = replace(look, plateau=1, edge_width=0.7, nucleus=0, envelope=0, nucleoli=0, tails=0)
     return log_uniform(rng, 0.04, 0.6), {
@@ -218,6 +228,7 @@ FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
     blobs: {"fluorescence": 1.2, "brightfield": 0.2},
+    ovals: {"phase": 1.5, "dic": 3, "brightfield": 1.5},
     rods: {"fluorescence": 0.5, "phase": 1, "dic": 0.4, "brightfield": 0.6},
 }
 

@@ -61,10 +61,11 @@ def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
 
     light = look.defocus * fringes + look.seam * anatomy.seams
     if recipe.modality == "phase":
-        thickness = thickness * (1 - 0.7 * anatomy.balls * (look.glow < 1))
+        if look.glow < 1:  # cells that are dark when flat still turn bright as balls
+            thickness = thickness * (1 - 0.7 * anatomy.balls)
         retardation = np.minimum(thickness, 3)
         shade = (look.glow * retardation - 1) * retardation / max(1, look.glow - 0.7)
-        light = 0.4 * light + look.shear * relief / 2
+        light = 0.4 * light + look.shear * relief / 2 + look.shine * anatomy.balls
         light += 1.5 * (shade - look.halo * blur(shade, look.halo_width * diameter))
         light += abs(look.rim) * blur(steepness, 0.06 * diameter) * (1.2 - thickness.clip(0, 1))
     else:
@@ -74,9 +75,7 @@ def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
         else:
             light -= look.absorption * thickness
             light += math.copysign(0.7, look.defocus) * fringes + look.shear * relief
-    light += look.specks * anatomy.specks + look.shine * anatomy.balls * (
-        1 + (recipe.modality == "phase")
-    )
+    light += look.specks * anatomy.specks + look.shine * anatomy.balls
     return np.asarray(look.softness * np.tanh(light / look.softness), np.float32)
 
 

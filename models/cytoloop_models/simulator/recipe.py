@@ -72,7 +72,7 @@ class Recipe:
         """Any kind of cell under any optics, apart from the fields given."""
         modality = fixed.get("modality") or MODALITIES[rng.choice(4, p=(0.32, 0.27, 0.24, 0.17))]
         coverage, kind = random_kind(rng, modality)
-        common = {
+        common: dict[str, Any] = {
             "modality": modality,
             "diameter": log_uniform(rng, 12, 40),
             "speed": log_uniform(rng, 0.02, 0.3),

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[Any]  # float32, which NumPy's stubs lose track of in arithmetic
 Coordinate = TypeVar("Coordinate", float, Floats)
 
 

@@ -3,14 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cytoloop_models.training.scenes import (
-    Scene,
-    SimulatedSource,
-    Source,
-    barren_pair,
-    simulated_pair,
-    still_source,
-)
+from cytoloop_models.training.scenes import Scene, Source, still_source
+from cytoloop_models.training.simulated import SimulatedSource, barren_pair, simulated_pair
 
 Sets = Sequence[Sequence[Scene]]
 
@@ -38,7 +32,7 @@ def adaptation(sets: Sets, mitoses: Sequence[Scene] = ()) -> Course:
     """Mostly a lab's own cells. The simulator keeps up what stills cannot teach: life events."""
     diet = _simulated(0.4)
     diet += [Ingredient(still_source(scenes), 0.6 / len(sets)) for scenes in sets]
-    return Course(diet + _mitoses(mitoses), steps=1000, learning_rate=5e-4)
+    return Course(diet + _mitoses(mitoses), steps=1000, learning_rate=1.5e-3)
 
 
 def _simulated(share: float) -> list[Ingredient]:

@@ -16,8 +16,8 @@ from cytoloop_models.training.targets import make_targets
 
 _CROP_SIDES = (40, 56, 64, 64, 96, 96)  # live, the trunk sees small windows and whole frames
 _BATCH_PIXELS = 32 * 64 * 64
-_WARM_UP_STEPS = 100
-_DECAY_SHARE = 0.5  # of the steps, at the end
+_WARM_UP_STEPS = 20
+_DECAY_SHARE = 0.8  # of the steps, at the end
 _AVERAGINGS = 1000  # in a run, of which the average remembers about the last twenty
 
 

@@ -41,55 +41,46 @@ class Targets(NamedTuple):
 
 
 def make_targets(crops: Sequence[Crop], guessed_heat: np.ndarray) -> Targets:
-    """Crops 0 and 1 are a pair, then 2 and 3, and so on.
-
-    A cell's peak of heat leans towards the trunk's own guess. The peak's height then learns
-    whether there is a cell, and is not lowered by doubt over where exactly its centre lies.
-    """
-    side = len(crops[0].labels)
+    """Crops 0 and 1 are a pair, then 2 and 3, and so on."""
     owners, crop_of, label_of = _number_cells(crops)
-    regions = measure_regions(owners.reshape(-1, side))
-    depth = _depth(owners.reshape(-1, side))
-    centres = _body_centres(owners.reshape(-1, side), depth) - np.outer(crop_of, (0, side))
-    kinds = np.array(
-        [crops[c].scene.classes[n] for c, n in zip(crop_of, label_of, strict=True)], int
-    )
-    outlined = np.array([crop.scene.outlined for crop in crops])
+    side = owners.shape[-1]
+    strip = owners.reshape(-1, side)  # the crops, one below another
+    regions, depth = measure_regions(strip), _depth(strip)
+    centres = _body_centres(strip, depth) - np.outer(crop_of, (0, side))
+    kinds = [crops[crop].scene.classes[n] for crop, n in zip(crop_of, label_of, strict=True)]
+    alive, whole = np.not_equal(kinds, layout.NO_CELL), regions.areas >= _SMALLEST_AREA
+    outlined = np.array([crop.scene.outlined for crop in crops], np.float32)
+    # Crowded crops would otherwise drown out the sparse ones.
+    crowding = (np.bincount(crop_of, minlength=len(crops)) + 1) / side**2
+    emphasis = np.sqrt(_TYPICAL_CROWDING / crowding).clip(0.5, 1.4)
 
     # A grid point belongs to any cell that touches it, so that thin cells have some.
-    corners = [owners[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
+    corners = [owners[:, row::2, column::2] for row, column in np.ndindex(2, 2)]
     grid = np.maximum.reduce(corners)
     points = np.flatnonzero(grid)
     cell = grid.ravel()[points] - 1
     _, rows, columns = np.unravel_index(points, grid.shape)
     offset = centres[cell] - (layout.STRIDE * np.stack([columns, rows], 1) + 0.5)
-    bulk = depth.reshape(owners.shape)[:, ::2, ::2].ravel()[points]
-    precisions = _precisions(offset, cell, bulk)
-    summit = _best_points(_bell(offset, precisions) ** _PULL * guessed_heat.ravel()[points], cell)
-    peak = _bell(offset - offset[summit], precisions)
-    whole = regions.areas >= _SMALLEST_AREA
-    weight = peak + 0.15
-    # Crowded crops would otherwise drown out the sparse ones.
-    crowding = (np.bincount(crop_of, minlength=len(crops)) + 1) / side**2
-    emphasis = np.sqrt(_TYPICAL_CROWDING / crowding).clip(0.5, 1.4)
-    weight *= (whole * emphasis[crop_of])[cell] / np.bincount(cell, weight)[cell]
+    peak = _peaks(offset, cell, depth[::2, ::2].ravel()[points], guessed_heat.ravel()[points])
 
-    heat, heat_weight = np.zeros(grid.size), np.ones(grid.size)
-    heat[points] = peak * (kinds != layout.NO_CELL)[cell]
-    heat_weight[points] = (whole * np.sqrt(_TYPICAL_AREA / regions.areas).clip(0.9, 2))[cell]
+    weight = peak + 0.15
+    weight *= (whole * emphasis[crop_of])[cell] / np.bincount(cell, weight)[cell]
+    heat, heat_weight = np.zeros(grid.size), np.repeat(emphasis, grid[0].size)
+    heat[points] = peak * alive[cell]
+    heat_weight[points] *= (whole * np.sqrt(_TYPICAL_AREA / regions.areas).clip(0.9, 2))[cell]
     places = np.column_stack([crop_of, (centres[:, ::-1] // layout.STRIDE).astype(int)])
     return Targets(
         heat,
-        heat_weight * np.repeat(emphasis, grid[0].size),
+        heat_weight,
         foreground=np.mean([corner > 0 for corner in corners], 0, np.float32).ravel(),
-        foreground_weight=np.repeat(outlined, grid[0].size).astype(np.float32),
+        foreground_weight=np.repeat(outlined, grid[0].size),
         points=points,
         offset=offset,
         size=np.log(regions.sizes / WORKING_DIAMETER)[cell],
         weight=weight,
         size_weight=weight * outlined[crop_of][cell],
-        kind=np.where(whole, kinds, UNKNOWN)[cell],
-        twins=places[_twins(crop_of, label_of, whole & (kinds != layout.NO_CELL))],
+        kind=np.where(whole, np.array(kinds, int), UNKNOWN)[cell],
+        twins=places[_twins(crop_of, label_of, whole & alive)],
     )
 
 
@@ -120,6 +111,17 @@ def _body_centres(owners: np.ndarray, depth: np.ndarray) -> np.ndarray:
     rows, columns = np.divmod(pixels, owners.shape[1])
     moments = [np.bincount(cell, mass * place) for place in (columns, rows)]
     return np.stack(moments, 1) / np.bincount(cell, mass)[:, None]
+
+
+def _peaks(offset: np.ndarray, cell: np.ndarray, bulk: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """The heat on each cell, whose summit leans from the centre towards the trunk's own guess.
+
+    A peak's height then learns whether there is a cell, and is not lowered by doubt over where
+    exactly its centre lies.
+    """
+    precisions = _precisions(offset, cell, bulk)
+    summit = _best_points(_bell(offset, precisions) ** _PULL * guess, cell)
+    return _bell(offset - offset[summit], precisions)
 
 
 def _precisions(offset: np.ndarray, cell: np.ndarray, bulk: np.ndarray) -> np.ndarray:
