@@ -98,8 +98,9 @@ def build_microscope(seed: int, neighbour_speed: float) -> VirtualMicroscope:
         angle=np.random.default_rng(seed).uniform(0, 360),
         exposure=0.1 / RATE,
     )
+    # Once a frame is taken, this clock already shows the next one's time.
     microscope.stage = VirtualStage(
-        (LATE + 0.5) / RATE, backlash=0.5, clock=lambda: microscope.frames / RATE - 1 / RATE
+        (LATE - 0.5) / RATE, backlash=0.5, clock=lambda: microscope.frames / RATE
     )
     return microscope
 

@@ -45,7 +45,7 @@ class Show:
     def calibrate(self) -> Measurement:
         self._microscope.pace = 0
         measurement = measure_calibration(self._microscope.stage, self._microscope.snap)
-        self._microscope.pace = 1
+        self._microscope.pace, self._microscope.frames = 1, 0
         return measurement
 
     def run(

@@ -18,6 +18,8 @@ from support.cores import demo_core, virtual_core
 from support.java_bridge import JavaBridge
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.timeout(600)  # each starts several processes in turn
+
 
 @pytest.fixture
 def bridge():
@@ -120,7 +122,7 @@ def test_differing_device_interfaces_are_both_shown():
 def test_a_rigs_first_run(start_daemon, tmp_path):
     dish = Specimen(Recipe(cells=24, world=(300, 300), speed=0))
     stage = VirtualStage(delay=0.01, speed=5000, backlash=0.5)
-    virtual = VirtualMicroscope(dish, stage, shape=(144, 160), angle=120, exposure=0.03)
+    virtual = VirtualMicroscope(dish, stage, shape=(144, 160), angle=120, exposure=0.06)
     virtual.pace, core, log = 0, virtual_core(virtual), tmp_path / "moves.log"
     core.startContinuousSequenceAcquisition(0)
     with closing(JavaBridge(core)) as bridge:
