@@ -60,7 +60,7 @@ def main(frames: int) -> None:
                 batch = list(itertools.islice(messages, BATCH))
                 answers = old.track(batch)
                 times.append(median_ms(answers))
-                cells = max(cells, *(cell.cell for each in answers for cell in each.cells))
+                cells = max([cells, *(cell.cell for each in answers for cell in each.cells)])
                 if index % COMPARED_EVERY == 0:
                     ratios.append(times[-1] / median_ms(young.track(batch)))
             memory = psutil.Process(old.daemon.pid).memory_info().rss / 1e6

@@ -14,7 +14,9 @@ from cytoloop_client import FramePublisher
 
 
 @click.command(help=__doc__)
-@click.option("--rate", "rates", multiple=True, default=(1000, 10_000), help="Frames a second.")
+@click.option(
+    "--rate", "rates", multiple=True, default=(500, 1000, 10_000), help="Frames a second."
+)
 @click.option("--seconds", default=5)
 def main(rates: tuple[int, ...], seconds: int) -> None:
     images, mark = one_cell()
@@ -26,6 +28,8 @@ def main(rates: tuple[int, ...], seconds: int) -> None:
     ):
         feed.wait()
         client.track(next(images), marks=[mark])
+        for image in itertools.islice(images, 200):  # the warm-up
+            client.track(image)
         for rate in rates:
             before, began = client.status().frames, time.perf_counter()
             for sent, image in enumerate(itertools.islice(images, rate * seconds)):

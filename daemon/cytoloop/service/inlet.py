@@ -66,8 +66,8 @@ class Inlet:
         """Say whether frames can come, and why not. Only changes are logged."""
         state: SourceState = "connected" if connected else "waiting"
         if (state, detail) != (self.state, self.detail):
+            level = logging.WARNING if self.state == "connected" and not connected else logging.INFO
             self.state, self.detail = state, detail
-            level = logging.INFO if connected else logging.WARNING
             log.log(level, "source %s%s", state, detail and f": {detail}")
 
     def _await_room(self, frames: int) -> bool:
