@@ -10,10 +10,10 @@ from cytoloop.tracking.default.particles import MAX_REACH, Forecast
 from cytoloop.tracking.default.tracks import Tracks
 
 # A pairing's log odds against the cell going unseen and the peak being something new.
-_BIAS = 8.0
-_LIKENESS = 10.0
-_UNLIKE = 0.5  # a cell's looks can change at a stroke: a greater fall in likeness says no more
-_OBJECTNESS = 1.5
+_BIAS = 9.0
+_LIKENESS = 16.0
+_UNLIKE = 0.25  # a cell's looks can change at a stroke: a greater fall in likeness says no more
+_OBJECTNESS = 2.0
 _SIZE_CHANGE = 1.5
 _BLIND = 4.0
 _FIRST_CLAIM, _CLAIM_GROWTH = 2.0, 0.7

@@ -27,7 +27,7 @@ class Glimpse:
     def __init__(self, tracks: Tracks, row: int, frames: float) -> None:
         self.frames = frames
         self._tracks, self._row = tracks, row
-        self._velocity = complex(tracks.velocities[row].mean())
+        self._velocity = complex(tracks.velocities[row, 1] * tracks.persistence[row])
         self._least_heat = 0.5 * float(tracks.heat[row])
         self._expected = 0j
 

@@ -10,7 +10,7 @@ _SIZE_RATE = 0.5
 _GROWTH_RATE = 0.15
 _HEAT_RATE = 0.05
 _KNOWN_HEAT = 0.25  # the trunk does see a thing whose peaks are usually this high
-_MITOSIS_MEMORY = 0.7
+_MITOSIS_MEMORY, _LONG_MEMORY = 0.7, 0.92
 
 
 def record(tracks: Tracks, seen: Sightings) -> list[Event]:
@@ -27,6 +27,7 @@ def record(tracks: Tracks, seen: Sightings) -> list[Event]:
     tracks.grown_size += _GROWTH_RATE * (tracks.mean_size - tracks.grown_size) * ~tracks.weak
     remembered = _MITOSIS_MEMORY * tracks.dividing.take(seen.rows)
     tracks.dividing[seen.rows] = np.maximum(remembered, spots.dividing)
+    tracks.rounded = np.maximum(_LONG_MEMORY * tracks.rounded, tracks.dividing)
     tracks.trail = np.concatenate((tracks.position[:, None], tracks.trail[:, :-1]), 1)
 
     found = seen.rows[tracks.unseen.take(seen.rows) > 0]

@@ -12,21 +12,18 @@ from cytoloop_client.messages import Event
 _BIRTH_HEAT = 0.25
 _OVERLAP, _MISSING_REACH = 0.9, 2.5
 _PROOF = 0.55
-_FIRST_PROOF = 0.1
+_FIRST_PROOF = 0.03
 _REVIVED_HEAT = 0.65
-_SISTER_PROOF = 0.25
+_SISTER_PROOF = 0.1
 _SISTER_REACH = 2.2
+_RECLAIM_FRAMES, _RECLAIM_REACH = 3, 1.2
+_PART_FRAMES = 8  # for which a mark on part of a cell is taken for a cell of its own
 _TRIAL_FRAMES = TRAIL - 2  # a sister is recognised by then, or not at all
 
-# The log odds that a newcomer is the sister of an older track.
-_BIAS = 2.8
-_MITOSIS = 5.0
-_OFF_CENTRE = 6.0
-_APART = 1.5
-_UNEQUAL = 2.0
-_SHRINKING = 3.0
-_YOUNG = 4.0
-_PARTIAL_VIEW = 2.0  # in a window, a newcomer may be a neighbour that has just come into view
+_LATE_COST = 1.0
+_GROWN_AGE = 15
+_KINSHIP_BIAS = -5.6
+_PARTIAL_VIEW = 0.7  # in a window, a newcomer may be a neighbour that has just come into view
 
 
 def newcomers(known: Tracks, maps: Maps, peaks: Spots, taken: np.ndarray) -> Tracks | None:
@@ -57,6 +54,35 @@ def arrive(tracks: Tracks, rows: np.ndarray, ids: Sequence[int], first: bool) ->
     if first:
         tracks.standing[rows] = ESTABLISHED
     return tracks.events("appeared", rows)
+
+
+def reclaim(tracks: Tracks) -> np.ndarray:
+    """Hand each newly lost cell's identity to a hidden track that began where it vanished.
+
+    The two never had peaks at once, so they are likely one cell that changed beyond recognition.
+    Returns the rows that are left over.
+    """
+    never_peaked = (tracks.standing <= ESTABLISHED) & ~tracks.blind
+    missing = (tracks.unseen > 0) & (tracks.unseen <= _RECLAIM_FRAMES)
+    (lost,) = (
+        tracks.pinned & (missing | never_peaked & (tracks.peakless > _PART_FRAMES))
+    ).nonzero()
+    if not len(lost):
+        return lost
+    heirs = _newcomers_with(tracks, _SISTER_PROOF, tracks.cell == 0)
+    length = np.exp(tracks.size.max(1))
+    distance = np.abs(tracks.position[lost, None] - tracks.position[heirs])
+    near = distance < _RECLAIM_REACH * missing[lost, None] + 0.6 * np.maximum(
+        length[lost, None], length[heirs]
+    )
+    later = (tracks.age[heirs] <= tracks.peakless[lost, None] + 1) | never_peaked[lost, None]
+    first, second = (near & later).nonzero()
+    chosen = best_pairs(first, second, -distance[first, second])
+    lost, heirs = lost[first[chosen]], heirs[second[chosen]]
+    for column in (tracks.cell, tracks.parent, tracks.pinned, tracks.standing):
+        column[heirs] = column[lost]
+    tracks.doubt[heirs] = tracks.confidence[heirs] = 0.5
+    return lost
 
 
 def find_divisions(tracks: Tracks, whole_view: bool) -> np.ndarray:
@@ -91,16 +117,28 @@ def _newcomers_with(tracks: Tracks, proof: float, among: np.ndarray) -> np.ndarr
 
 
 def _kinship(tracks: Tracks, mothers: np.ndarray, sisters: np.ndarray) -> np.ndarray:
-    """Daughters look mitotic, alike and smaller than their mother, and lie either side of her."""
+    """The log odds that each pair are daughters: two clear cells, alike, that have sprung to
+    either side of where a larger, grown and rounded one was.
+    """
     one, other = tracks.position[mothers], tracks.position[sisters]
-    origin = tracks.trail[mothers, tracks.age[sisters] + 1]
+    # The sister may have gone unnoticed for a frame.
+    since = np.minimum(tracks.age[sisters, None] + [1, 2], TRAIL - 1)
+    origins = tracks.trail[mothers[:, None], since]
+    parting = 3.3 * np.abs(one[:, None] - origins) - 8 * np.abs(
+        (one + other)[:, None] / 2 - origins
+    )
     sizes = tracks.mean_size
     return (
-        _BIAS
-        + _MITOSIS * (tracks.dividing[mothers] + tracks.dividing[sisters]) / 2
-        - _OFF_CENTRE * np.abs((one + other) / 2 - origin)
-        - _APART * np.abs(one - other)
-        - _UNEQUAL * np.abs(sizes[mothers] - sizes[sisters])
-        + _SHRINKING * np.minimum(tracks.grown_size[mothers] - sizes[mothers], 0.3)
-        - _YOUNG * (tracks.parent[mothers] > 0) * (tracks.age[mothers] < 8)
+        _KINSHIP_BIAS
+        + 2.0 * tracks.rounded[mothers]
+        + 1.0 * tracks.dividing[sisters]
+        + 1.7 * tracks.height[mothers]
+        + 4.0 * tracks.height[sisters]
+        + (parting - [0, _LATE_COST]).max(1)
+        - 0.5 * np.abs(one - other)
+        + 2.3 * np.vecdot(tracks.latest[mothers], tracks.latest[sisters])
+        - 2.3 * np.abs(sizes[mothers] - sizes[sisters])
+        + 6.0 * np.clip(tracks.grown_size[mothers] - sizes[mothers], -0.3, 0.4)
+        + 1.3 * np.minimum(tracks.age[mothers] / _GROWN_AGE, 1)
+        - 0.8 * tracks.age[sisters]
     )

@@ -10,15 +10,14 @@ from cytoloop_models import layout
 
 REACH = 2.5  # of the first view around a mark
 _NO_PEAK = 0.1
+_LARGER, _CENTRED = 0.25, 0.12
 _SLACK = 0.4  # how far a cell's peak may lie from its mark, as a share of its size
 
 
 def hidden_under(marked: Tracks, known: Tracks) -> np.ndarray:
     """The rows of the hidden tracks that the marked ones replace."""
     (hidden,) = (known.cell == 0).nonzero()
-    rows, others = near_pairs(marked.position, known.position[hidden], _slack(marked))
-    distance = np.abs(marked.position[rows] - known.position[hidden[others]])
-    return hidden[others[best_pairs(rows, others, -distance)]]
+    return hidden[_same_cells(marked, known.position[hidden], known.size[hidden])[1]]
 
 
 def fitted(marked: Tracks, known: Tracks, maps: Maps) -> tuple[Tracks, Tracks | None]:
@@ -26,21 +25,35 @@ def fitted(marked: Tracks, known: Tracks, maps: Maps) -> tuple[Tracks, Tracks | 
 
     A sample is taken at the peak that the box holds or, without one, at its centre.
     """
-    peaks, slack = maps.peaks(), _slack(marked)
-    rows, picks = near_pairs(marked.position, peaks.position, slack)
-    nearness = 1 - np.abs(marked.position[rows] - peaks.position[picks]) / slack[rows]
-    chosen = best_pairs(rows, picks, nearness * peaks.heat[picks])
+    peaks = maps.peaks()
+    rows, picks = _same_cells(marked, peaks.position, peaks.size)
     points = maps.around(marked.position, 0).ravel()
-    points[rows[chosen]] = peaks.point[picks[chosen]]
+    points[rows] = peaks.point[picks]
     spots = maps.read(points)._replace(position=marked.position, size=marked.size)
-
-    _, taken = near_pairs(known.position, peaks.position, _slack(known))
-    neighbours = lineage.newcomers(known, maps, peaks, np.concatenate((picks[chosen], taken)))
-    if neighbours:
-        neighbours.standing[:] = neighbours.age[:] = ESTABLISHED
     marked = Tracks.at(spots, maps.pictures(points), known.usual_spread)
     marked.blind = (spots.heat < _NO_PEAK) & (maps.probability(points, layout.FOREGROUND) < 0.5)
+
+    _, taken = near_pairs(known.position, peaks.position, _slack(known))
+    neighbours = lineage.newcomers(known, maps, peaks, np.concatenate((picks, taken)))
+    if neighbours:
+        neighbours.standing[:] = neighbours.age[:] = ESTABLISHED
     return marked, neighbours
+
+
+def _same_cells(
+    marked: Tracks, positions: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pair marks with the cells seen at these places.
+
+    A mark to one side of something larger is taken at its word: the user sees two cells there.
+    """
+    slack = _slack(marked)
+    rows, others = near_pairs(marked.position, positions, slack)
+    distance = np.abs(marked.position[rows] - positions[others])
+    larger = sizes[others].mean(1) - marked.mean_size[rows] > _LARGER
+    (whole,) = (~larger | (distance < _CENTRED)).nonzero()
+    chosen = whole[best_pairs(rows[whole], others[whole], -distance[whole])]
+    return rows[chosen], others[chosen]
 
 
 def _slack(tracks: Tracks) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cytoloop.tracking.default.tracks import PARTICLES, Tracks
 
-LEAST_SPREAD = 0.08
+LEAST_SPREAD = 0.1
 MAX_REACH = 6.0
 _ERROR_SHARE = 0.7
 _DEGREES = 3.0  # of Student's t
@@ -16,10 +16,11 @@ _CLEAR = 0.75
 _SPREAD_RATE = 0.15
 _MITOTIC_SPREAD = 0.2
 
-# A particle's next velocity mixes its last with the step just taken, each in its own way, so
-# that together they allow for a cell that stops, wanders or swims straight on.
-_KEPT = np.array([0, 0, 0.5, 0.8, 0, 0.3, 1.0, 0.5, 0, 0.7, 0.3, 0.5])
-_GAINED = np.array([0, 1, 0.5, 0.2, 0, 0.3, 0.0, 0.2, 0.5, 0.3, 0.7, 0.0])
+# Particles differ in how quickly their velocities take up a new step, and in how much more or
+# less than their cell's usual persistence they keep going.
+_UPTAKE = np.resize([1.0, 0.6, 0.3], PARTICLES)
+_BOLDNESS = np.repeat([-0.5, -0.1, 0.1, 0.3], PARTICLES // 4)
+_PERSISTENCE_RATE = 0.25
 _QUANTILES = (np.arange(PARTICLES)[:, None] + 0.5) / PARTICLES
 _MEAN = np.full(PARTICLES, 1 / PARTICLES)
 
@@ -46,7 +47,9 @@ class Forecast(NamedTuple):
 
 def forecast(tracks: Tracks, elapsed: float, shift: complex) -> Forecast:
     gap = tracks.gap + elapsed
-    particles = tracks.particles + tracks.velocities * np.minimum(gap, elapsed + _COASTING)[:, None]
+    share = np.minimum(np.maximum(tracks.persistence[:, None] + _BOLDNESS, 0), 1)
+    share *= np.minimum(gap, elapsed + _COASTING)[:, None]
+    particles = tracks.particles + tracks.velocities * share
     if shift:
         particles += shift
     adrift = elapsed + tracks.peakless * ~tracks.blind
@@ -75,8 +78,11 @@ def resample(
     gap, found = expected.gap.take(rows), positions[:, None]
     step = (found - tracks.particles.take(drawn)) / gap[:, None]
     clear = belief > _CLEAR  # the blur of two cells that meet tells nothing of either's course
-    course = _KEPT * tracks.velocities.take(drawn) + _GAINED * step
-    tracks.velocities[rows[clear]] = course[clear]
+    course = tracks.velocities.take(drawn)
+    tracks.velocities[rows[clear]] = (course + _UPTAKE * (step - course))[clear]
+    kept_on = np.minimum(np.maximum(((step @ _MEAN) / (course @ _MEAN + 1e-9)).real, -0.5), 1.3)
+    persistence = tracks.persistence.take(rows)
+    tracks.persistence[rows] = persistence + _PERSISTENCE_RATE * clear * (kept_on - persistence)
     gathering = belief[:, None] > _QUANTILES.T
     tracks.particles[rows] = np.where(gathering, found, expected.particles.take(drawn))
 

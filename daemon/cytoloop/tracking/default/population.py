@@ -113,6 +113,7 @@ class Population:
         confidence.assess(tracks, seen)
         heads.learn(tracks, self.queues, seen, maps, self._threshold)
         events = history.record(tracks, seen)
+        self.remove(lineage.reclaim(tracks))
         ended, news = endings.conclude(tracks, extent_of(image, self.diameter))
         self.remove(ended)
         events += news
@@ -162,7 +163,7 @@ class Population:
         if self.finds_all:
             return whole_frame(extent)
         (rows,) = self.tracks.cell.nonzero()
-        reach = 0.7 * np.exp(self.tracks.grown_size) + 4 * expected.spread + 0.2
+        reach = 0.7 * np.exp(self.tracks.grown_size) + 4 * expected.spread + 0.1
         reaches = np.minimum(reach.take(rows), particles.MAX_REACH).tolist()
         return windows_around(expected.centre.take(rows).tolist(), reaches, extent)
 

@@ -9,12 +9,13 @@ from cytoloop.tracking.default.particles import Forecast
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop_models import layout
 
-_LIKENESS = 10.0
-_SEARCH_RADIUS = 6  # grid points
-_HELD_OBJECTNESS = 0.7
+_LIKENESS = 16.0
+_SEARCH_RADIUS = 5  # grid points
+_HELD_OBJECTNESS = 0.5
 _LIKENESS_SLACK = 0.35
 _LEAST_LIKENESS = 0.35
 _FAINT, _SOLID = 0.15, 0.5  # the foreground under a marked cell, and under any other
+_FAMILIAR = 0.1
 _UNMISTAKABLE = 0.6
 _BELIEF, _BLIND_BELIEF = 0.7, 0.95
 _MERGED = 0.6  # of a cell's width
@@ -48,13 +49,15 @@ def by_head(tracks: Tracks, expected: Forecast, maps: Maps, seen: Sightings) -> 
     patient = tracks.peakless[rows] < np.minimum(_HELD_SHARE * tracks.age[rows], _HELD_FRAMES)
     visible = (foreground > _FAINT) | blind | (likeness > _UNMISTAKABLE) & tracks.dead[rows]
     found &= np.where(tracks.pinned[rows], visible, patient & (foreground > _SOLID))
+    familiar = likeness > tracks.likeness[rows] - _FAMILIAR
+    used_to_it = blind | tracks.pinned[rows] & (tracks.peakless[rows] > 2) & familiar
     if not found.any():
         return seen
     rows = rows[found]
     spots = maps.read(points[best][found])._replace(
         position=position[found], size=tracks.size[rows]
     )
-    belief = np.concatenate((seen.belief, np.where(blind[found], _BLIND_BELIEF, _BELIEF)))
+    belief = np.concatenate((seen.belief, np.where(used_to_it[found], _BLIND_BELIEF, _BELIEF)))
     # Two cells that show as one leave it open which of them the peak is.
     held, hosts = near_pairs(
         spots.position, seen.spots.position, _MERGED * np.exp(spots.size.min(1))

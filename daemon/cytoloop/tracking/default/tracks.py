@@ -14,8 +14,8 @@ PARTICLES = 12
 TRAIL = 4
 SAMPLE = TAPS * FEATURES
 FIRST_SPREAD = 0.2
-FIRST_LIKENESS = 0.85
-RECENCY = 0.6
+FIRST_LIKENESS = 0.9
+RECENCY = 0.5
 EVEN_HEAT = 0.3  # a peak of this height is no evidence either way
 ESTABLISHED = 10  # the standing of a cell that is surely its own
 
@@ -39,6 +39,7 @@ class Tracks:
 
     particles: np.ndarray  # where it may have been when last seen
     velocities: np.ndarray  # of each particle
+    persistence: np.ndarray  # the share of its velocity that it usually keeps
     spread: np.ndarray  # the usual error of a prediction one frame ahead
 
     head: np.ndarray  # zero until it is first fitted
@@ -51,6 +52,7 @@ class Tracks:
     height: np.ndarray  # of its peak on this frame, or 0
     heat: np.ndarray  # its peak's usual height, counting 0 for none
     dividing: np.ndarray  # the recent probability of mitosis
+    rounded: np.ndarray  # the same with a longer memory, which reaches back from daughters
     evidence: np.ndarray  # that it is a cell at all: its peaks' heights over EVEN_HEAT, summed
     doubt: np.ndarray  # left by recent choices between peaks
     confidence: np.ndarray
@@ -79,6 +81,7 @@ class Tracks:
             grown_size=spots.size @ _HALVES,
             particles=spots.position[:, None].repeat(PARTICLES, 1),
             velocities=np.zeros((count, PARTICLES), complex),
+            persistence=levels[0] + 0.5,
             spread=levels[0] + spread,
             head=spots.sample,
             latest=spots.sample.copy(),
@@ -89,6 +92,7 @@ class Tracks:
             height=spots.heat.copy(),
             heat=spots.heat.copy(),
             dividing=spots.dividing,
+            rounded=spots.dividing.copy(),
             evidence=spots.heat - EVEN_HEAT,
             doubt=levels[1],
             confidence=1 - (1 - spots.heat) ** 2,
