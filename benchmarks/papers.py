@@ -60,9 +60,10 @@ def simulated(seeds: int, only: tuple[str, ...]) -> None:
 
 @main.command()
 @click.argument("samples", type=folder)
-@click.option("--seeds", default=5)
+@click.option("--seeds", default=3)
+@click.option("--start", default=0, help="The frame to mark the cell on; 4 is after its division.")
 @only
-def he(samples: Path, seeds: int, only: tuple[str, ...]) -> None:
+def he(samples: Path, seeds: int, start: int, only: tuple[str, ...]) -> None:
     """He et al.'s sequence 1, from the authors' `samples` folder."""
     import cv2
     from scipy.io import loadmat
@@ -71,7 +72,7 @@ def he(samples: Path, seeds: int, only: tuple[str, ...]) -> None:
     left, top, right, bottom = loadmat(samples / "groundtruth.mat")["results"][0, 0] - 1
     boxes = np.column_stack([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top])
     truth = pd.DataFrame(boxes, columns=BOX).assign(frame=range(len(boxes)), cell=1, parent=0)
-    sequence = AnnotatedMovie("sequence 1", frames, truth)
+    sequence = AnnotatedMovie("sequence 1", frames, truth[start:])
     print_table(
         only or RIVALS, seeds, lambda tracker, _: follow(sequence, tracker, either_daughter=True)
     )
@@ -107,9 +108,9 @@ def switches(out: Path) -> None:
     figure = Figure((10, 2.9), layout="constrained")
     for kind, panel in enumerate(figure.subfigures(1, 4)):
         field = crowded_movie(kind, 0)
-        boxes = field.truth[BOX].to_numpy()[:2]
+        boxes = field.truth[BOX].to_numpy(copy=True)[:2]
         boxes[:, 2:] = 2 * boxes[:, 2:].mean(1, keepdims=True)
-        image = standardise_image(field.frames[0].astype(np.float32))
+        image = standardise_image(field.frames[0])
         patches = standardise_patches(cut_patches(image, boxes))
         opened = network.switches(torch.from_numpy(patches)).detach()
         panel.suptitle(field.name)

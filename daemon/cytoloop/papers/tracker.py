@@ -36,17 +36,18 @@ class Target:
     def step(self, scene: Scene, threshold: float) -> None:
         self.box[:2] += scene.shift.real, scene.shift.imag
         self._particles.shift(scene.shift)
-        sure = self.score > threshold
         self.score, self.updated = 0.0, False
         if scene.flaw or not self.is_within(scene.image):
             return
         if not self.trained:
             self.learn(scene.image)
-        self._particles.walk(scene.elapsed, sure)
+        self._particles.walk(scene.elapsed)
         candidates = self._particles.boxes
         view = Surroundings(scene.image, candidates)
         scores = self.observer.score(view, candidates)
-        self.box, self.score = candidates[scores.argmax()].copy(), float(scores.max().clip(0, 1))
+        best = candidates[scores.argmax()].copy()
+        self._particles.note_move(self.box, best)
+        self.box, self.score = best, float(scores.max().clip(0, 1))
         self._particles.resample(scores)
         self.observer.remember(view, self.box, self.score)
         if self.score <= threshold:

@@ -28,8 +28,8 @@ def cut_patches(
 
 
 def standardise_image(image: np.ndarray) -> np.ndarray:
-    """Zero mean and unit variance, unless the image is flat."""
-    return (image - image.mean()) / (image.std(dtype=np.float64).item() or 1.0)
+    """As float32 of zero mean and, unless the image is flat, unit variance."""
+    return ((image - image.mean()) / (image.std() or 1.0)).astype(np.float32, copy=False)
 
 
 def standardise_patches(patches: np.ndarray) -> np.ndarray:

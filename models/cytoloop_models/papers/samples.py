@@ -45,7 +45,7 @@ def _eventful_scene(rng: np.random.Generator) -> Scene:
 
 
 def _cut_samples(scene: Scene, zoom: float, rng: np.random.Generator) -> Iterator[Samples]:
-    image = standardise_image(scene.image.astype(np.float32))
+    image = standardise_image(scene.image)
     foreground = (scene.labels > 0).astype(np.float32)
     boxes, classes = _classed_boxes(scene, rng)
     for kind in np.unique(classes):
