@@ -12,6 +12,7 @@ _CELL = 6.0  # pixels across a cell, where the frame's size allows
 _SHORTEST, _LONGEST = 64, 320  # sides
 _NOISE_PEAK, _NOISE_SHARPNESS = 6.5, 2.5
 _SAMPLES = 3  # along each side of a pixel: averaging more would cost more than it tells
+_CROWD = 8  # cells, whose own steps cancel well enough to show a slight drift
 _WHITENING = 0.7  # 1 is phase correlation, which trusts noise; 0 is plain, which is broad
 
 
@@ -83,8 +84,10 @@ def measure_shift(
     measured = _correlation_peak(before, after)
     likeness, support = _agreement(before, after, measured)
     unchanged, _ = _agreement(before, after, expected * after.scale)
-    slight = abs(measured - expected * after.scale) < 1.5
-    better = likeness > unchanged + (-0.02 if slight else 0.1)
+    if abs(measured - expected * after.scale) < 1.5:
+        better = support > _CROWD and likeness > unchanged - 0.02
+    else:
+        better = likeness > unchanged + 0.1
     chance = 0.25 + (0 if moved and not expected else 1.1 / max(support, 0.1))
     if better and likeness > chance:
         return measured / after.scale, likeness

@@ -5,8 +5,8 @@ import numpy as np
 from cytoloop.tracking.default.association import Sightings
 from cytoloop.tracking.default.tracks import Tracks
 
-SURE = 0.8  # from here up, a cell is `tracking`
-_SCALE, _LEAST_DOUBT = 2.2, 0.01  # odds of being wrong for each unit of doubt
+SURE = 0.72  # from here up, a cell is `tracking`
+_FACTOR, _POWER = 1.3, 0.55  # from doubt to the odds of being wrong: benchmarks/confidence.py
 _UNSEEN_FADING = 0.5
 _SLOWEST, _FASTEST = 0.9, 0.4  # the share of doubt that is left after a frame
 
@@ -17,7 +17,7 @@ def assess(tracks: Tracks, seen: Sightings) -> None:
     left = np.minimum(np.maximum(_FASTEST + 3 * fall, _FASTEST), _SLOWEST)
     tracks.doubt[seen.rows] = doubt = 1 - seen.belief * (1 - left * tracks.doubt.take(seen.rows))
     fade(tracks)
-    tracks.confidence[seen.rows] = 1 / (1 + _SCALE * (doubt + _LEAST_DOUBT))
+    tracks.confidence[seen.rows] = 1 / (1 + _FACTOR * (doubt / (1.001 - doubt) + 0.001) ** _POWER)
 
 
 def fade(tracks: Tracks) -> None:

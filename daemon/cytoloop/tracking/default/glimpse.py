@@ -7,6 +7,7 @@ out of the ordinary, a fall in its head's confidence included, calls for that lo
 import numpy as np
 
 from cytoloop.tracking.default import heads
+from cytoloop.tracking.default.confidence import SURE
 from cytoloop.tracking.default.maps import Maps
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop.tracking.default.windows import Windows, window_at
@@ -16,8 +17,8 @@ _LONGEST_WAIT = 10.0  # frames between full looks
 _SIDE = 40  # working pixels
 _STEP = 0.3  # the farthest that the cell may lie from where it is expected
 _CLEARANCE = 1.2  # a neighbour that is not in view is at least this far off
-_CERTAIN = 0.9
-_RESTING = 0.4  # the probability of mitosis under which a cell is at rest
+_ROUNDING = 0.3  # a rise in the probability of mitosis
+_RESHAPING = 0.2  # a change in log width or height
 _SIZE_RATE = 0.5
 
 
@@ -29,6 +30,8 @@ class Glimpse:
         self._tracks, self._row = tracks, row
         self._velocity = complex(tracks.velocities[row, 1] * tracks.persistence[row])
         self._least_heat = 0.5 * float(tracks.heat[row])
+        self._most_dividing = _ROUNDING + float(tracks.dividing[row])
+        self._size = tracks.size[row].copy()
         self._expected = 0j
 
     @classmethod
@@ -37,14 +40,13 @@ class Glimpse:
         if len(rows) != 1:
             return None
         (row,) = rows
-        settled = tracks.confidence[row] > _CERTAIN and tracks.dividing[row] < _RESTING
-        if not settled or tracks.peakless[row] or tracks.blind[row]:
+        if tracks.confidence[row] < SURE or tracks.peakless[row] or tracks.blind[row]:
             return None
         distances = np.abs(tracks.position - tracks.position[row])
         distances[row] = _CLEARANCE
         if np.count_nonzero((distances < _CLEARANCE) & (tracks.age == 0)):
             return None  # that may be a sister
-        pace = float(tracks.spread[row] + np.abs(tracks.velocities[row]).max())
+        pace = float(tracks.spread[row] + abs(tracks.velocities[row, 2]))
         return cls(tracks, row, min((min(distances.tolist()) - _STEP) / pace, _LONGEST_WAIT))
 
     def window(self, elapsed: float, shift: complex, extent: complex) -> Windows:
@@ -61,7 +63,9 @@ class Glimpse:
         if abs(position - self._expected) > _STEP or spot.heat.item() < self._least_heat:
             return False
         fit = float(heads.fit_of(float(spot.sample[0].dot(tracks.head[row]))))
-        if fit <= threshold or spot.dividing.item() > _RESTING:
+        width, height = (spot.size[0] - self._size).tolist()
+        reshaped = max(abs(width), abs(height)) > _RESHAPING
+        if fit <= threshold or reshaped or spot.dividing.item() > self._most_dividing:
             return False
         if shift:
             tracks.move(shift)

@@ -128,6 +128,7 @@ def _kinship(tracks: Tracks, mothers: np.ndarray, sisters: np.ndarray) -> np.nda
         (one + other)[:, None] / 2 - origins
     )
     sizes = tracks.mean_size
+    age = np.where(tracks.parent > 0, tracks.age, tracks.standing)[mothers]
     return (
         _KINSHIP_BIAS
         + 2.0 * tracks.rounded[mothers]
@@ -139,6 +140,6 @@ def _kinship(tracks: Tracks, mothers: np.ndarray, sisters: np.ndarray) -> np.nda
         + 2.3 * np.vecdot(tracks.latest[mothers], tracks.latest[sisters])
         - 2.3 * np.abs(sizes[mothers] - sizes[sisters])
         + 6.0 * np.clip(tracks.grown_size[mothers] - sizes[mothers], -0.3, 0.4)
-        + 1.3 * np.minimum(tracks.age[mothers] / _GROWN_AGE, 1)
+        + 1.3 * np.minimum(age / _GROWN_AGE, 1)
         - 0.8 * tracks.age[sisters]
     )
