@@ -9,6 +9,7 @@ from cytoloop.tracking.sketch import Sketch, measure_shift
 from cytoloop_client.messages import Flaw
 
 _GLANCE_SIDE = 16
+_ALIKE = 0.45
 _PATIENCE = 10  # flawed frames in a row, after which a change that leaves cells visible is normal
 _DARK, _WASHED_OUT = 0.25, 0.5  # of the usual contrast
 _BLURRED = 0.7  # of the last good frame's sharpness
@@ -18,7 +19,7 @@ _CONTRAST_RISE = 1.5  # a frame, so that one bright frame does not make the next
 class _Glance(NamedTuple):
     """A few pixels of a frame, which cost next to nothing however large it is."""
 
-    pixels: np.ndarray
+    steps: np.ndarray  # from each pixel to the next
     level: float
     spread: float
     likeness: float  # correlation with the glance before
@@ -42,11 +43,12 @@ class Field:
         self._flawed = 0
         self._contrast = 0.0
         self._glance: _Glance | None = None
+        self._looks_alike = False
 
     def enter(
         self, image: np.ndarray, cell_size: float, reported: complex | None, moving: bool
     ) -> bool:
-        """Glance at a new frame, and say whether it deserves `look_again`.
+        """Glance at a new frame, and say whether it deserves `inspect`.
 
         `reported` is the shift that the stage's move should cause: None if it moved, but how
         that shows is not known.
@@ -63,9 +65,10 @@ class Field:
         self.image, self._cell_size, self._sketch = image, cell_size, None
         self._reported, self.shift = reported, reported or 0j
         self.flaw = "moving" if moving else None
-        return self._looks_different() or was_flawed or reported != 0
+        return self._take_glance() or was_flawed or reported != 0
 
-    def look_again(self) -> bool:
+    def inspect(self) -> bool:
+        """Compare the whole frame, once. True if that changed `shift` or `flaw`."""
         if self._sketch is not None:
             return False
         before = self.shift, self.flaw
@@ -92,20 +95,25 @@ class Field:
             self._good_sketch = Sketch(self._good_image, self._cell_size)
         return self._good_sketch
 
-    def _looks_different(self) -> bool:
+    def look_again(self) -> bool:
+        return not self._looks_alike and self.inspect()
+
+    def _take_glance(self) -> bool:
+        """Say whether the frame looks changed, and note whether it plainly is not."""
         height, width = self.image.shape
         down, across = max(height // _GLANCE_SIDE, 1), max(width // _GLANCE_SIDE, 1)
         pixels = self.image[down // 2 :: down, across // 2 :: across].astype(np.float64).ravel()
         level = float(np.add.reduce(pixels)) / len(pixels)
-        pixels -= level
-        spread, last = math.sqrt(pixels.dot(pixels) / len(pixels)), self._glance
+        steps = pixels[1:] - pixels[:-1]  # free of shading, which stays put when the field moves
+        spread, last = math.sqrt(steps.dot(steps) / len(steps)), self._glance
         if last is None:
-            self._glance = _Glance(pixels, level, spread, 0.0)
+            self._glance, self._looks_alike = _Glance(steps, level, spread, 0.0), False
             return True
-        likeness = pixels.dot(last.pixels) / (len(pixels) * spread * last.spread + 1e-30)
-        self._glance = _Glance(pixels, level, spread, likeness)
-        steady = abs(level - last.level) <= 0.5 * max(spread, last.spread)
-        return not steady or spread < 0.7 * last.spread or last.likeness - likeness > 0.4
+        likeness = float(steps.dot(last.steps)) / (len(steps) * spread * last.spread + 1e-300)
+        self._glance = _Glance(steps, level, spread, likeness)
+        self._looks_alike = likeness > _ALIKE and spread > 0.9 * last.spread
+        steady = abs(level - last.level) <= 0.4 * max(spread, last.spread)
+        return not steady or spread < 0.7 * last.spread or last.likeness - likeness > _ALIKE
 
 
 def _blank(sketch: Sketch) -> Flaw | None:

@@ -52,7 +52,7 @@ class Stream:
         suspect = field.enter(image, diameter or self._cell_size, reported, header.moving)
         unhurried = (self.pace.interval or 0) > _VIDEO_INTERVAL
         if suspect or unhurried or diameter or len(self.cells) > _FEW_CELLS:
-            field.look_again()
+            field.inspect()
         outcome = self.tracker.step(field)
         self._events += map(self._labelled, outcome.events)
         self._refresh()

@@ -18,7 +18,7 @@ _SIZE_CHANGE = 1.5
 _BLIND = 4.0
 _FIRST_CLAIM, _CLAIM_GROWTH = 2.0, 0.7
 _MITOTIC_TOLERANCE = 0.5
-_ROUNDS = 5
+_ROUNDS = 3
 
 
 class Sightings(NamedTuple):

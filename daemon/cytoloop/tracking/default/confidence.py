@@ -5,8 +5,8 @@ import numpy as np
 from cytoloop.tracking.default.association import Sightings
 from cytoloop.tracking.default.tracks import Tracks
 
-SURE = 0.72  # from here up, a cell is `tracking`
-_FACTOR, _POWER = 1.3, 0.55  # from doubt to the odds of being wrong: benchmarks/confidence.py
+SURE = 0.75  # from here up, a cell is `tracking`
+_FACTOR, _POWER = 1.0, 0.55  # from doubt to the odds of being wrong: benchmarks/confidence.py
 _UNSEEN_FADING = 0.5
 _SLOWEST, _FASTEST = 0.9, 0.4  # the share of doubt that is left after a frame
 

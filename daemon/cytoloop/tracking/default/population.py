@@ -113,7 +113,8 @@ class Population:
         confidence.assess(tracks, seen)
         heads.learn(tracks, self.queues, seen, maps, self._threshold)
         events = history.record(tracks, seen)
-        self.remove(lineage.reclaim(tracks))
+        if len(seen.peaks) < len(tracks):
+            self.remove(lineage.reclaim(tracks))
         ended, news = endings.conclude(tracks, extent_of(image, self.diameter))
         self.remove(ended)
         events += news
