@@ -17,6 +17,7 @@ from cytoloop.formats.movies.images import (
     read_image,
     visible_names,
 )
+from cytoloop.formats.movies.movie import listed
 from cytoloop.tracking.planes import grey_plane
 from cytoloop_client.messages import Mark
 from cytoloop_models.training.mitosis import STAGES
@@ -111,7 +112,7 @@ def _pair_files(folder: Path) -> list[tuple[Path, Path]]:
         elif not stem.endswith(_LABEL_ENDINGS):
             unlabelled.append(image.name)
     if pairs and unlabelled:
-        log.warning("Left out %d images with no labels, such as %s", len(unlabelled), unlabelled[0])
+        log.warning("Left out, having no labels: %s", listed(unlabelled))
     return pairs
 
 
