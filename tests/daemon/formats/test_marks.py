@@ -36,6 +36,11 @@ def placed(text, movie):
     return place_marks(read_marks(path, movie), movie)
 
 
+def test_a_cell_called_max_is_not_taken_for_a_summary(movie):
+    marks = placed("label,x,y\nMax,20,30\nMoritz,40,15\n", movie)
+    assert [mark.label for mark in marks["default", 0]] == ["Max", "Moritz"]
+
+
 SPELLINGS = {
     "clean": CLEAN,
     "excel": "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,,,,\r\n",

@@ -10,7 +10,7 @@ from cytoloop.formats.sheet import Row, find_layout, read_sheet
 
 __all__ = ["Marks", "PlacedMark", "place_marks", "read_marks", "with_marks"]
 
-_SUMMARIES = ("Total", "Mean", "SD", "Min", "Max")  # rows that a spreadsheet or Fiji adds
+_STATISTICS = {"Mean", "SD", "Min", "Max"}  # rows that Fiji's Summarize adds
 _HEADINGS = (("x", "y"), ("bx", "by", "width", "height"), ("xm", "ym"), ("axis-0", "axis-1"))
 
 
@@ -31,7 +31,7 @@ def read_marks(path: str | Path, movie: Movie | None = None) -> list[PlacedMark]
 
 def _table_marks(path: Path, movie: Movie | None) -> list[PlacedMark]:
     layout = find_layout(path, *_HEADINGS)
-    rows = [row for row in read_sheet(path, *_HEADINGS) if not _is_summary(row)]
+    rows = _without_summaries(list(read_sheet(path, *_HEADINGS)))
     if "axis-0" in layout.headings:
         return napari_marks(rows, layout)
     if rows and is_measurements(rows, layout):
@@ -39,5 +39,8 @@ def _table_marks(path: Path, movie: Movie | None) -> list[PlacedMark]:
     return plain_marks(rows, layout)
 
 
-def _is_summary(row: Row) -> bool:
-    return any(row.text(heading) in _SUMMARIES for heading in ("label", "index", ""))
+def _without_summaries(rows: list[Row]) -> list[Row]:
+    """Statistics come with a mean. Without one, Max is the name of a cell."""
+    titles = [{row.text(heading) for heading in ("label", "index", "")} for row in rows]
+    summaries = {"Total", *(_STATISTICS if any("Mean" in title for title in titles) else ())}
+    return [row for row, title in zip(rows, titles, strict=True) if not title & summaries]
