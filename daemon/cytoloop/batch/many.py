@@ -23,9 +23,8 @@ def fill_tables(
             table.store(job, outcome)
         else:
             failures.append(f"{job.name}: {outcome}")
-        say(
-            f"[{count}/{len(todo)}] {job.name} {'done' if isinstance(outcome, bytes) else 'FAILED'}"
-        )
+        verdict = "done" if isinstance(outcome, bytes) else "FAILED"
+        say(f"[{count}/{len(todo)}] {job.name} {verdict}")
         left[table.path] -= 1
         if not left[table.path]:
             table.write()

@@ -14,10 +14,12 @@ SUCCESSFUL = 0.5  # intersection over union
 
 @dataclass(frozen=True)
 class Following:
-    """Attributes:
-    rows: For each scored frame of each cell: `cell`, `frame`, the centre's `error` in pixels,
-        the boxes' `overlap`, and whether the centre is `inside` the true box.
-    frames, seconds: How many frames the tracker was given, and how long it took.
+    """How a tracker did on marked cells, frame by frame.
+
+    Attributes:
+        rows: For each scored frame of each cell: `cell`, `frame`, the centre's `error` in pixels,
+            the boxes' `overlap`, and whether the centre is `inside` the true box.
+        frames, seconds: How many frames the tracker was given, and how long it took.
     """
 
     rows: pd.DataFrame

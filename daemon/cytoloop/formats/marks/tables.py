@@ -16,11 +16,8 @@ _LIKE_FRAME = re.compile(r"t|time.*|frames?([\W_].*)?")
 def plain_marks(rows: list[Row], layout: Layout) -> list[PlacedMark]:
     """Only x and y are needed. With no frame column, every mark is on frame 0."""
     has_frames = "frame" in layout.headings
-    if (
-        rows
-        and not has_frames
-        and (like := next(filter(_LIKE_FRAME.fullmatch, layout.headings), ""))
-    ):
+    like = next(filter(_LIKE_FRAME.fullmatch, layout.headings), None)
+    if rows and like and not has_frames:
         raise ValueError(f"{rows[0].where}: there is a column {like!r} but none headed frame")
     return [
         PlacedMark(_mark(row), row.integer("frame") if has_frames else 0, _stream(row), row.where)

@@ -25,15 +25,9 @@ _SEPARATE_NAMES = (
     re.compile(r"img_channel(?P<c>\d+)_position(?P<p>\d+)_time(?P<t>\d+)_z(?P<z>\d+)\.tif"),
     re.compile(r"img_(?P<t>\d{9})_(?P<name>.*)_(?P<z>\d{3})\.tif"),  # version 1.4
 )
-_WIDTH, _HEIGHT, _COMPRESSION, _OFFSET, _SAMPLES, _BYTES, _METADATA = (
-    256,
-    257,
-    259,
-    273,
-    277,
-    279,
-    51123,
-)
+# TIFF tags.
+_WIDTH, _HEIGHT, _COMPRESSION, _OFFSET, _SAMPLES, _BYTES = 256, 257, 259, 273, 277, 279
+_METADATA = 51123
 _PIXEL_TYPES = {1: "u1", 2: "u2", 4: "f4"}
 _MOST_METADATA = 2**24  # bytes
 

@@ -26,6 +26,7 @@ from cytoloop.formats.movies.movie import Unreadable
 from cytoloop_client.messages import DEFAULT_STREAM
 
 MOST_BYTES = 2**31  # in one page; a 20,000 x 20,000 16-bit mosaic has less than half of this
+_COLOUR = (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
 _LETTERS = {"R": "P", "M": "P", "E": "C"} | {letter: letter for letter in "PTCZYXS"}
 
 # tifffile logs each oddity of a file that is still being written; here they become `Unreadable`.
@@ -99,10 +100,7 @@ def _is_cut_short(tiff: tifffile.TiffFile) -> bool:
 
 def _stack(path: Path, number: int, series: tifffile.TiffPageSeries) -> Hyperstack:
     axes = "".join(_LETTERS.get(letter, UNNAMED) for letter in series.axes)
-    if "S" in axes and series.keyframe.photometric not in (
-        2,
-        6,
-    ):  # samples, but neither RGB nor YCbCr
+    if "S" in axes and series.keyframe.photometric not in _COLOUR:
         axes = axes.replace("S", UNNAMED if "C" in axes or series.kind == "shaped" else "C")
     elif series.kind == "shaped" and "axes" not in series.keyframe.description:
         axes = axes.replace("SYX", UNNAMED + "YX")  # tifffile's guess for any three or four planes
