@@ -10,8 +10,7 @@ import urllib.request
 from cytoloop_client import Mark
 from cytoloop_client.sockets import Closing
 from cytoloop_models.simulator import Recipe, simulate
-
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+from support.metrics import DIRECT
 
 
 class Dashboard(Closing):
@@ -28,7 +27,7 @@ class Dashboard(Closing):
             None if body is None else json.dumps(body).encode(),
             {"Content-Type": "application/json", **(headers or {})},
         )
-        return _DIRECT.open(request, timeout=30)
+        return DIRECT.open(request, timeout=30)
 
     def ask(self, path, body=None, headers=None, **query):
         with self.open(f"api/{path}", body, headers, **query) as response:

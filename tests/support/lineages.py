@@ -2,9 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from click.testing import CliRunner
 
-from cytoloop.cli import main
 from cytoloop_client.messages import Cell, Event, Positions
 
 AWKWARD = '=1+1, "<b>é</b>" & co'
@@ -74,10 +72,3 @@ def random_forest(seed, frames=12):
         alive = later
     table = pd.DataFrame(rows, columns=["frame", "cell", "parent", "x", "y", "width", "height"])
     return table.sample(frac=1, random_state=seed), links
-
-
-def cytoloop(*arguments, fails=False):
-    """Run a command in this process, and give what it printed."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.output

@@ -1,10 +1,10 @@
 import urllib.request
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # past any proxy
 
 
 def fetch(daemon, path):
-    with _DIRECT.open(f"http://{daemon.metrics}{path}", timeout=30) as response:
+    with DIRECT.open(f"http://{daemon.metrics}{path}", timeout=30) as response:
         return response.read().decode()
 
 

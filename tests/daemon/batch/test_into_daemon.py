@@ -1,21 +1,17 @@
 """Saved frames reach a real daemon: by `cytoloop feed`, and through a watched folder."""
 
-import socket
+from functools import partial
 from pathlib import Path
 
 import tifffile
-from click.testing import CliRunner
 
-from cytoloop.cli import main
 from support.acquisitions import StackWriter, tags
+from support.commands import cytoloop
+from support.live import free_address
 from support.metrics import scrape
 from support.waiting import wait_until
 
-
-def feed(*arguments):
-    result = CliRunner().invoke(main, ["feed", *arguments], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
+feed = partial(cytoloop, "feed")
 
 
 def mark_first_cell(scene):
@@ -33,8 +29,7 @@ def test_feed_sends_every_frame_with_its_marks(movies, scenes, daemon, client):
 
 
 def test_feed_can_be_the_camera_that_a_daemon_subscribes_to(movies, scenes, start_daemon):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     mark_first_cell(scenes[0])
     with start_daemon("--source", address).client() as client:
         feed("a.tif", "--cells", "marks.csv", "--bind", address, "--fps", "50")

@@ -15,19 +15,13 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from click.testing import CliRunner
 
 from cytoloop.batch.workers import run_on_cores
-from cytoloop.cli import main
+from support.commands import cytoloop
 from support.waiting import wait_until
 
 ALL = ("--diameter", "20", "--jobs", "1")
-
-
-def track(*arguments, fails=False):
-    result = CliRunner().invoke(main, ["track", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == fails, result.output
-    return result.output
+track = partial(cytoloop, "track")
 
 
 def rows(path):

@@ -6,7 +6,7 @@ import tifffile
 
 from cytoloop.evaluation import open_annotated
 from cytoloop_models.simulator import Recipe, simulate
-from support.lineages import cytoloop
+from support.commands import cytoloop
 
 MOVIE = simulate(Recipe(cells=3, world=(128, 128), spacing=2), frames=6, seed=1)
 TRUTH = pd.DataFrame(MOVIE.truth)

@@ -17,11 +17,11 @@ from traccuracy.loaders import load_ctc_data, load_geff_data
 from cytoloop.formats.table import write_table
 from cytoloop.results import export, napari_tracks, read_tracks
 from cytoloop_models.simulator import Recipe, simulate
+from support.commands import cytoloop
 from support.lineages import (
     AWKWARD,
     FAMILY_LINKS,
     cell,
-    cytoloop,
     family_run,
     positions,
     random_forest,

@@ -8,7 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from cytoloop.formats.table import write_table
 from cytoloop.results import report, write_report
-from support.lineages import AWKWARD, cell, cytoloop, family_run, positions
+from support.commands import cytoloop
+from support.lineages import AWKWARD, cell, family_run, positions
 from support.programs import require
 
 
