@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
+from cytoloop_client.contrast import stretch
+
 HISTOGRAM_BINS = 64
 _BLOCK = 4  # pixels averaged each way for the statistics, so that hot pixels do not count
 
@@ -43,11 +45,7 @@ class Picture:
         return np.histogram(self._smooth, HISTOGRAM_BINS, self.extent)[0].tolist()
 
     def jpeg(self, levels: tuple[float, float]) -> bytes:
-        black, white = levels
-        with np.errstate(all="ignore"):
-            grey = (self.pixels.astype(np.float32) - black) * (255 / (white - black or 1.0))
-        np.fmin(np.fmax(grey, 0, out=grey), 255, out=grey)  # unlike clip, these remove NaN
-        return _encode(grey.astype(np.uint8), "jpeg", quality=85)
+        return _encode(stretch(self.pixels, *levels), "jpeg", quality=85)
 
 
 def png_url(pixels: np.ndarray) -> str:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from cytoloop.formats.atomic import replacing
+from cytoloop_client.contrast import stretch
 from cytoloop_client.messages import Cell, Positions
 
 CODECS = {".mp4": "mp4v", ".avi": "MJPG", ".webm": "VP90"}
@@ -33,14 +34,7 @@ def video_writer(path: Path, fps: float = 10) -> Iterator[Callable[[np.ndarray, 
             raise ValueError(f"there were no frames to write to {path}")
 
 
-def to_bytes(image: np.ndarray, levels: tuple[float, float] | np.ndarray) -> np.ndarray:
-    """Stretch the values between two levels over 0 to 255."""
-    low, high = levels
-    stretched = (image.astype(np.float32) - low) * (255 / ((high - low) or 1))
-    return np.nan_to_num(stretched).clip(0, 255).astype(np.uint8)
-
-
-def display_levels(image: np.ndarray) -> np.ndarray:
+def _display_levels(image: np.ndarray) -> np.ndarray:
     """The black and white points that show a frame well, sparse cells included."""
     sample = image[:: len(image) // 256 + 1].astype(np.float32)
     sample = sample[np.isfinite(sample)]
@@ -97,13 +91,13 @@ class _Painter:
             width, height = np.ceil(fitted / 2).astype(int) * 2  # codecs want even sides
             self._size = int(width), int(height)
         scale = min(self._size / shape)
-        levels = display_levels(image)
+        levels = _display_levels(image)
         if not positions.flaw:  # follow bleaching without flicker, and let a dark frame look dark
             self._levels = levels if self._levels is None else 0.8 * self._levels + 0.2 * levels
         size = np.maximum((shape * scale).round().astype(int), 1)
         method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
         grey = cv2.resize(image.astype(np.float32), size.tolist(), interpolation=method)
-        grey = to_bytes(grey, levels if self._levels is None else self._levels)
+        grey = stretch(grey, *(levels if self._levels is None else self._levels))
         grey = np.pad(grey, ((0, self._size[1] - size[1]), (0, self._size[0] - size[0])))
         return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), scale
 
