@@ -1,4 +1,15 @@
-"""Showing text that came from outside."""
+"""Wording for messages, and showing text that came from outside."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    names = list(names)
+    return ", ".join(names if len(names) <= most else [*names[: most - 1], "...", names[-1]])
 
 
 def printable(text: str) -> str:

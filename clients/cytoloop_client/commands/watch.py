@@ -6,7 +6,7 @@ import click
 
 from cytoloop_client import Cell, Event, Positions, Subscription
 from cytoloop_client.commands.options import key_option, publish_option
-from cytoloop_client.text import printable
+from cytoloop_client.text import counted, printable
 from cytoloop_client.wire import encode
 
 LISTED_CELLS = 8  # past this many, only labelled cells are listed
@@ -41,8 +41,9 @@ def watch(
 
 def describe(positions: Positions) -> str:
     cells = positions.cells
-    heading = f"{printable(positions.stream)} frame {positions.frame}: {len(cells)} cell"
-    heading += "s" * (len(cells) != 1)
+    heading = (
+        f"{printable(positions.stream)} frame {positions.frame}: {counted(len(cells), 'cell')}"
+    )
     if positions.untracked:
         heading += f", {positions.untracked} untracked"
     if positions.flaw:

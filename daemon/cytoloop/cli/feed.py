@@ -10,6 +10,7 @@ import click
 from cytoloop.cli.reading import cells_option, positive, progress, reading_options, say
 from cytoloop_client import Client, FramePublisher
 from cytoloop_client.commands.options import COMMAND_TIMEOUT, control_option, key_option
+from cytoloop_client.text import counted
 
 if TYPE_CHECKING:
     from cytoloop.formats.movies import Frame, Reading
@@ -71,7 +72,8 @@ def _request(frames: Iterable["Frame"], control: str, key: Path | None) -> None:
         for pixels, header in frames:
             cells = max(cells, len(client.track(pixels, header).cells))
             sent += 1
-    say(f"Sent {sent:,} frames; the daemon followed at most {cells:,} of their cells.")
+    followed = f"up to {counted(cells, 'cell')} at a time" if cells else "no cells"
+    say(f"Sent {counted(sent, 'frame')}; the daemon followed {followed}.")
     if not cells:
         say("Mark some with --cells or `cytoloop mark`, or start the daemon with --diameter.")
 
@@ -84,7 +86,7 @@ def _publish(frames: Iterable["Frame"], address: str, key: Path | None) -> None:
         for pixels, header in frames:
             publisher.send(pixels, header)
             sent += 1
-    say(f"Published {sent:,} frames.")
+    say(f"Published {counted(sent, 'frame')}.")
 
 
 def _paced(frames: Iterable["Frame"], fps: float) -> Iterator["Frame"]:

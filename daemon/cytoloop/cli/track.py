@@ -8,6 +8,7 @@ from msgspec import structs
 
 from cytoloop.cli.options import load_settings, tracking_options
 from cytoloop.cli.reading import cells_option, progress, reading_options, say
+from cytoloop_client.text import counted
 
 if TYPE_CHECKING:
     from cytoloop.batch.jobs import Job
@@ -85,7 +86,6 @@ def track(
 
 
 def _track_one(job: "Job", out: Path) -> None:
-    from cytoloop.formats.movies.movie import counted
     from cytoloop.formats.table import table_writer
 
     cells = 0

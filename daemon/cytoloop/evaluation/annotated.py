@@ -11,8 +11,9 @@ import pandas as pd
 
 from cytoloop.evaluation.truth import read_boxes, read_truth
 from cytoloop.formats.movies import Reading, open_movie
-from cytoloop.formats.movies.movie import TimePoint, listed
+from cytoloop.formats.movies.movie import TimePoint
 from cytoloop.tracking.planes import grey_plane
+from cytoloop_client.text import listed
 
 
 @dataclass(frozen=True)

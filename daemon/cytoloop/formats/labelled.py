@@ -17,9 +17,9 @@ from cytoloop.formats.movies.images import (
     read_image,
     visible_names,
 )
-from cytoloop.formats.movies.movie import listed
 from cytoloop.tracking.planes import grey_plane
 from cytoloop_client.messages import Mark
+from cytoloop_client.text import listed
 from cytoloop_models.training.mitosis import STAGES
 from cytoloop_models.training.scenes import Scene, typical_diameter
 

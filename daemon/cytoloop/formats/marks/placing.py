@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoloop.formats.movies.movie import Frame, Movie, listed
+from cytoloop.formats.movies.movie import Frame, Movie
 from cytoloop_client.messages import Mark
+from cytoloop_client.text import listed
 
 Marks = dict[tuple[str, int], tuple[Mark, ...]]  # by stream and frame
 

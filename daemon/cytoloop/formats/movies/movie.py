@@ -1,7 +1,7 @@
 """A movie is a list of time points, each of which knows how to load itself."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoloop_client.messages import DEFAULT_STREAM, FrameHeader
+from cytoloop_client.text import counted, listed
 
 log = logging.getLogger(__name__)
 
@@ -185,15 +186,6 @@ def joined(path: Path, movies: dict[str, Movie]) -> Movie:
     notes = dict.fromkeys(note for movie in movies.values() for note in movie.notes)
     failures = tuple(failure for movie in movies.values() for failure in movie.failures)
     return Movie(path, " and ".join(kinds), points, tuple(notes), failures)
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    names = list(names)
-    return ", ".join(names if len(names) <= most else [*names[: most - 1], "...", names[-1]])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def axis_sizes(pixels: np.ndarray, header: FrameHeader) -> dict[str, int]:

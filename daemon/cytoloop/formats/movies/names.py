@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from cytoloop.formats.movies.images import load_time_point, natural
-from cytoloop.formats.movies.movie import Reading, listed, nested
+from cytoloop.formats.movies.movie import Reading, nested
 from cytoloop.formats.movies.planes import Plane
+from cytoloop_client.text import listed
 
 _DIGITS = re.compile(r"\d+")
 _FIELDS = {

@@ -20,16 +20,15 @@ from cytoloop.formats.movies.movie import (
     Movie,
     Reading,
     Unreadable,
-    counted,
     in_time_order,
     joined,
-    listed,
 )
 from cytoloop.formats.movies.names import NameReader
 from cytoloop.formats.movies.ome_zarr import is_zarr, zarr_stacks
 from cytoloop.formats.movies.planes import gather
 from cytoloop.formats.movies.video import VIDEO_SUFFIXES, open_video
 from cytoloop_client.messages import DEFAULT_STREAM
+from cytoloop_client.text import counted, listed
 
 DEEPEST = 3  # levels of folders: a day's, an acquisition's, a position's
 VENDORS = {

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cytoloop.results.streams import Stream, run_starts
 from cytoloop.results.units import Units
+from cytoloop_client.text import counted
 
 LISTED = 200
 JUMP = 1.0  # cell widths that the field moves between two frames
@@ -85,7 +86,7 @@ def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> p
 
 
 def _describe_spell(spell: pd.Series) -> Doubt:
-    span = _span(spell.frames)
+    span = counted(spell.frames, "frame")
     if spell.last and spell.fate == "lost":
         text = "Lost, and not found again"
     elif spell.lost:
@@ -100,7 +101,7 @@ def _flawed_frames(frames: pd.DataFrame) -> Iterator[Doubt]:
     starts = run_starts(frames.flaw.cat.codes.to_numpy(int))
     spells = frames.iloc[starts].assign(frames=np.diff(starts, append=len(frames)))
     for at in spells.dropna(subset="flaw").itertuples():
-        text = f"{_span(at.frames)} {_FLAWS.get(at.flaw, at.flaw)}"
+        text = f"{counted(at.frames, 'frame')} {_FLAWS.get(at.flaw, at.flaw)}"
         yield Doubt(_WHOLE_FIELD, -at.frames, at.frame, at.time, None, text)
 
 
@@ -129,11 +130,7 @@ def _short_cycles(cells: pd.DataFrame, units: Units) -> Iterator[Doubt]:
         yield Doubt(concerns, -usual / cell.cycle_time, cell.last_frame, cell.end, cell.cell, text)
 
 
-def _span(frames: int) -> str:
-    return "1 frame" if frames == 1 else f"{frames:,} frames"
-
-
 def _duration(time: float, units: Units) -> str:
     if units.time == "frame":
-        return _span(round(time))
+        return counted(round(time), "frame")
     return f"{time:,.0f} min" if time >= 2 else f"{time * 60:.3g} s"
