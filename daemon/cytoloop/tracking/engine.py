@@ -98,6 +98,7 @@ class Engine:
         A mark on a tracked cell sets its label. Otherwise it starts a track or, if its label is
         in use, moves that track to the mark.
         """
+        marks = _checked(FrameHeader(), {"marks": marks}).marks
         owner = self._stream(stream)
         image = owner.field.image
         if not image.size:
@@ -147,7 +148,7 @@ class Engine:
         return {
             f"{stream.name}/{key}": array
             for stream in self._streams.values()
-            for key, array in stream.tracker.checkpoint().items()
+            for key, array in stream.checkpoint().items()
         }
 
     def resume(

@@ -34,6 +34,8 @@ class Field:
         self.shift = 0j
         self.flaw: Flaw | None = None
         self.diameter: float | None = None
+        self.cells_show = True  # what the tracker made of the last frame
+        self._shape: tuple[int, ...] = ()
         self._cell_size = 1.0
         self._reported: complex | None = 0j
         self._sketch: Sketch | None = None  # of this frame, once it is inspected
@@ -59,7 +61,8 @@ class Field:
         else:
             self._since_good += self.shift
             self._flawed += 1
-        if image.shape != self.image.shape:
+        if image.shape != self._shape:
+            self._shape = image.shape
             self._good_image = self._good_sketch = self._glance = None
         was_flawed = self.flaw is not None
         self.image, self._cell_size, self._sketch = image, cell_size, None
@@ -72,7 +75,7 @@ class Field:
         if self._sketch is not None:
             return False
         before = self.shift, self.flaw
-        self._sketch = sketch = Sketch(self.image, self._cell_size)
+        self._sketch = sketch = Sketch.of(self.image, self._cell_size)
         good = self._reference(sketch)
         if good is None:
             self.flaw = self.flaw or _blank(sketch)
@@ -83,16 +86,35 @@ class Field:
         if not self._flawed:
             self._contrast = min(good.contrast, _CONTRAST_RISE * self._contrast) or good.contrast
         flaw = _flaw(good, self._contrast + 1e-300, sketch, likeness)
-        if self._flawed >= _PATIENCE and not sketch.featureless:
+        if self._flawed >= _PATIENCE and self.cells_show and not sketch.featureless:
             flaw, self._contrast = None, 0.0
         self.flaw = self.flaw or flaw
         return abs(self.shift - before[0]) > 0.2 * self._cell_size or self.flaw != before[1]
 
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        """The newest frame's sketch, for the first one after a restart to be compared with."""
+        if self.flaw or not self.image.size:
+            return {}
+        sketch = self._sketch or Sketch.of(self.image, self._cell_size)
+        facts = sketch.scale, self._cell_size, sketch.clipped, *self._shape
+        return {"sketch": sketch.small, "facts": np.array(facts)}
+
+    def restore(self, sketch: np.ndarray, facts: np.ndarray) -> None:
+        scale, cell_size, clipped, *shape = facts.tolist()
+        self._good_sketch = Sketch(sketch, scale, cell_size, clipped)
+        self._shape, self._contrast = tuple(map(int, shape)), self._good_sketch.contrast
+
     def _reference(self, sketch: Sketch) -> Sketch | None:
+        if (
+            self._good_image is None
+            and self._good_sketch
+            and self._good_sketch.scale != sketch.scale
+        ):
+            self._good_sketch = None
         if self._good_image is not None and (
             self._good_sketch is None or self._good_sketch.scale != sketch.scale
         ):
-            self._good_sketch = Sketch(self._good_image, self._cell_size)
+            self._good_sketch = Sketch.of(self._good_image, self._cell_size)
         return self._good_sketch
 
     def look_again(self) -> bool:
@@ -132,7 +154,8 @@ def _flaw(good: Sketch, usual_contrast: float, sketch: Sketch, likeness: float) 
     # When the only cell goes, its frame is none the worse for that.
     several = good.support > 1.5 and not good.featureless
     contrast = sketch.contrast / usual_contrast
-    if contrast < _DARK and (dimmer or (several and likeness < 0.3)):
+    blank = not sketch.contrast and not good.peripheral
+    if blank or (contrast < _DARK and (dimmer or (several and likeness < 0.3))):
         return "dark"
     blurred = contrast < 1 and sketch.sharpness < _BLURRED * good.sharpness
     washed_out = contrast < _WASHED_OUT and several and abs(change) < 0.1 * good.contrast

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
 
     events: list[Event]
     untracked: int = 0
+    cells_show: bool = True  # on a flawed frame: well enough to track, should the flaw last
 
 
 class Tracker(Protocol):

@@ -13,6 +13,7 @@ _SHORTEST, _LONGEST = 64, 320  # sides
 _NOISE_PEAK, _NOISE_SHARPNESS = 6.5, 2.5
 _SAMPLES = 3  # along each side of a pixel: averaging more would cost more than it tells
 _CROWD = 8  # cells, whose own steps cancel well enough to show a slight drift
+_LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
 _WHITENING = 0.7  # 1 is phase correlation, which trusts noise; 0 is plain, which is broad
 
 
@@ -24,29 +25,40 @@ class Sketch:
     sharpness: That of finer structure, relative to it.
     """
 
-    def __init__(self, image: np.ndarray, cell_size: float) -> None:
-        scale = max(_CELL / cell_size, _SHORTEST / min(image.shape))
-        binning = math.ceil(1 / min(scale, _LONGEST / max(image.shape), 1))
-        stride = max(binning // _SAMPLES, 1)
-        binning //= stride
-        self.scale = 1 / (binning * stride)
-        thinned, corner = image[::stride, ::stride], (binning - 1) / 2
-        rows, columns = (max(side // binning, 1) for side in thinned.shape)
-        small = resample(thinned, 1 / binning, (corner, corner), (rows, columns))
-        self._cell = max(cell_size * self.scale, 2.0)
+    def __init__(self, small: np.ndarray, scale: float, cell_size: float, clipped: float) -> None:
+        self.small, self.scale, self.clipped = small, scale, clipped
+        self.cell = max(cell_size * scale, 2.0)
         self.level = cv2.mean(small)[0]
-        some = image[:: max(image.shape[0] // 48, 1), :: max(image.shape[1] // 48, 1)]
-        self.clipped = 1 - np.count_nonzero(some < np.fmax.reduce(some, None)) / some.size
-        small -= self.level
+        small = small - self.level
         unit = cv2.norm(small, cv2.NORM_INF)
         unit *= unit > 10 * float(np.finfo(small.dtype).eps) * abs(self.level)  # else it is flat
         small = cv2.addWeighted(small, unit and 1 / unit, small, 0, 0, dtype=cv2.CV_32F)
         smooth = cv2.GaussianBlur(small, (5, 5), 1)
-        wide = 2 * round(self._cell * 0.75) + 1
+        wide = 2 * round(self.cell * 0.75) + 1
         self.detail = smooth - cv2.blur(smooth, (wide, wide))
         strength = _strength(self.detail)
         self.contrast = strength * unit
         self.sharpness = _strength(small - smooth) / (strength + 1e-30)
+
+    @classmethod
+    def of(cls, image: np.ndarray, cell_size: float) -> "Sketch":
+        scale = max(_CELL / cell_size, _SHORTEST / min(image.shape))
+        binning = math.ceil(1 / min(scale, _LONGEST / max(image.shape), 1))
+        stride = max(binning // _SAMPLES, 1)
+        binning //= stride
+        thinned, corner = image[::stride, ::stride], (binning - 1) / 2
+        rows, columns = (max(side // binning, 1) for side in thinned.shape)
+        small = resample(thinned, 1 / binning, (corner, corner), (rows, columns))
+        some = image[:: max(image.shape[0] // 48, 1), :: max(image.shape[1] // 48, 1)]
+        clipped = 1 - np.count_nonzero(some < np.fmax.reduce(some, None)) / some.size
+        return cls(small, 1 / (binning * stride), cell_size, clipped)
+
+    @property
+    def peripheral(self) -> bool:
+        """Whether its strongest feature lies at an edge."""
+        rows, columns = self.detail.shape
+        row, column = divmod(int(np.abs(self.detail).argmax()), columns)
+        return min(row, column, rows - 1 - row, columns - 1 - column) < self.cell
 
     @property
     def featureless(self) -> bool:
@@ -60,7 +72,7 @@ class Sketch:
         return self.support_of(self.detail * self.detail)
 
     def support_of(self, energy: np.ndarray) -> float:
-        side = 2 * round(self._cell) + 1
+        side = 2 * round(self.cell) + 1
         pooled = cv2.blur(energy, (side, side), borderType=cv2.BORDER_CONSTANT)
         total = max(cv2.sumElems(pooled)[0], 0.0)
         return total**2 / (cv2.norm(pooled, cv2.NORM_L2SQR) + 1e-30) / (1.7 * side**2)
@@ -89,7 +101,8 @@ def measure_shift(
     else:
         better = likeness > unchanged + 0.1
     chance = 0.25 + (0 if moved and not expected else 1.1 / max(support, 0.1))
-    if better and likeness > chance:
+    leap = _LEAP[0] < abs(measured - expected * after.scale) / after.cell < _LEAP[1]
+    if better and (likeness > chance or (leap and likeness > 0.9)):
         return measured / after.scale, likeness
     return expected, unchanged
 

@@ -1,6 +1,5 @@
 """One field of view: its frames, its cells and their labels, whatever the method."""
 
-import logging
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -17,10 +16,9 @@ from cytoloop.tracking.pace import Pace
 from cytoloop_client.messages import Calibration, Cell, Event, FrameHeader, Mark, Positions
 from cytoloop_models.runtime import Runner
 
-logger = logging.getLogger(__name__)
-
+_METHOD = "method."  # before the names of the tracker's arrays in a checkpoint
 _FEW_CELLS = 2  # with no more than these, at video rate, a frame is inspected only on suspicion
-_VIDEO_INTERVAL = 0.1
+_VIDEO_INTERVAL = 2.0  # seconds
 _USUAL_CELL = 24.0  # pixels; stands in until a stream has cells
 
 
@@ -54,6 +52,7 @@ class Stream:
         if suspect or unhurried or diameter or len(self.cells) > _FEW_CELLS:
             field.inspect()
         outcome = self.tracker.step(field)
+        field.cells_show = outcome.cells_show
         self._events += map(self._labelled, outcome.events)
         self._refresh()
         if header.marks:
@@ -135,19 +134,30 @@ class Stream:
         self._refresh()
         return cell
 
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        own = {"moment": np.array([self.pace.frame, self._cell_size]), **self.field.checkpoint()}
+        return own | {_METHOD + name: array for name, array in self.tracker.checkpoint().items()}
+
     def resume(self, last: Positions, checkpoint: Mapping[str, np.ndarray]) -> None:
         self.pace = Pace(last.frame, last.time)
         self._header = FrameHeader(stage_x=last.stage_x, stage_y=last.stage_y)
         self._labels = {cell.cell: cell.label for cell in last.cells if cell.label is not None}
         self.field.diameter = last.diameter
-        self.tracker.restore(last.cells, checkpoint)
+        learnt = {
+            k.removeprefix(_METHOD): v for k, v in checkpoint.items() if k.startswith(_METHOD)
+        }
+        self.tracker.restore(last.cells, learnt)
         for cell in self._labels:
             self.tracker.pin(cell, True)
         self.cells = list(last.cells)
         self._measure_cells()
+        if "sketch" in checkpoint and checkpoint["moment"][0] == last.frame:
+            self._cell_size = float(checkpoint["moment"][1])
+            self.field.restore(checkpoint["sketch"], checkpoint["facts"])
 
     def _release(self, cell: int) -> None:
         """Take the label from a track that had slipped; it goes on only as one of all cells."""
+        self._labels.pop(cell, None)
         if self.field.diameter:
             self.tracker.pin(cell, False)
         else:

@@ -81,7 +81,7 @@ def test_flawed_frames_are_flagged_and_teach_nothing(diameter, case):
         positions = engine.track(spoil(seed))
         assert (positions.flaw, positions.events) == (flaw, [])
         assert [cell.state for cell in positions.cells] == ["uncertain"] * len(before.cells)
-    for name in ("default/0.head", "default/0.samples"):
+    for name in ("default/method.0.head", "default/method.0.samples"):
         assert np.array_equal(engine.checkpoint()[name], learnt[name])
     assert_same_cells(before, engine.track(draw(CENTRES, 9, SHAPE)))
 
@@ -147,3 +147,22 @@ def test_stamps_that_do_not_advance_give_one_warning(caplog):
     answers = [engine.track(draw([90 + 90j + n], n), time=t) for n, t in enumerate(stamps)]
     assert [(p.frame, len(p.cells)) for p in answers] == [(n, 1) for n in range(5)]
     assert (len(events(answers, "appeared")), len(caplog.records)) == (1, 1)
+
+
+def test_a_shift_across_a_restart_is_measured():
+    first, before = started(None)
+    second = Engine()
+    second.resume([before], first.next_cell, first.checkpoint())
+    assert_same_cells(before, second.track(draw(CENTRES + 45, 9, SHAPE)), 45)
+
+
+def test_a_marked_cell_outlasts_an_excursion_of_the_stage():
+    engine, before = started(None)
+    engine.calibration = Calibration(matrix=((1, 0), (0, 1)))
+    for seed, away in enumerate([0, 400, 400, 400, 400, 400, 0, 0, 0]):
+        after = engine.track(
+            draw(np.r_[CENTRES - away, CENTRES[::-1].conj() + 400 + 320j - away], seed, SHAPE),
+            stage_x=away,
+            stage_y=0,
+        )
+    assert ids_at(after, CENTRES[:1]) == [before.cells[0].cell]

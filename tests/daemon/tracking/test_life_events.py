@@ -181,3 +181,23 @@ def test_a_passer_by_does_not_revive_a_cell_that_faded():
     walker, victim = ids_at(answers[0], [20 + 100j, 150 + 96j])
     assert [event.cell for event in events(answers, "died", "ended", "left")] == [victim]
     assert ids_at(answers[-1], [218 + 100j]) == [walker]
+
+
+@pytest.mark.parametrize("calm", [1, 20])
+def test_an_unmarked_neighbour_that_touches_is_no_daughter(calm):
+    gaps = [28] * calm + [24, 20, 16, 12, 7, 7, 7, 7, 7, 12, 16, 20, 24, 28, 28]
+    scenes = [[128 + 96j - gap, 128 + 96j + gap] for gap in gaps]
+    answers = track(film(scenes), None, [mark(scenes[0][0])])
+    assert ids_at(answers[-1], scenes[-1][:1]) == [1]
+    assert not events(answers, "divided")
+
+
+def test_a_lost_cell_does_not_take_over_a_bystander():
+    scenes = [[100 + 96j, 156 + 96j]] * 5 + [[156 + 96j]] * 40
+    answers = track(film(scenes), None, [mark(100 + 96j)])
+    assert {labelled(positions).state for positions in answers[5:]} == {"lost"}
+
+
+def test_a_mark_on_nothing_is_lost():
+    answers = track(film([[]] * 8), None, [mark(128 + 96j)])
+    assert {labelled(positions).state for positions in answers[1:]} == {"lost"}

@@ -6,16 +6,19 @@ import numpy as np
 
 from cytoloop.tracking.default.maps import Spots
 from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
-from cytoloop.tracking.default.particles import MAX_REACH, Forecast
+from cytoloop.tracking.default.particles import Forecast
 from cytoloop.tracking.default.tracks import Tracks
+
+MAX_REACH = 4.5
 
 # A pairing's log odds against the cell going unseen and the peak being something new.
 _BIAS = 9.0
-_LIKENESS = 16.0
+LIKENESS = 16.0
 _UNLIKE = 0.25  # a cell's looks can change at a stroke: a greater fall in likeness says no more
 _OBJECTNESS = 2.0
 _SIZE_CHANGE = 1.5
 _BLIND = 4.0
+_ABSENCE, _LONG_ABSENCE = 0.25, 2.5
 _FIRST_CLAIM, _CLAIM_GROWTH = 2.0, 0.7
 _MITOTIC_TOLERANCE = 0.5
 _ROUNDS = 3
@@ -37,9 +40,9 @@ def pair_with_peaks(tracks: Tracks, expected: Forecast, peaks: Spots) -> Sightin
     likeness = np.vecdot(tracks.template.take(rows, 0), peaks.sample.take(picks, 0))
     size_change = np.add.reduce(np.abs(tracks.size.take(rows, 0) - peaks.size.take(picks, 0)), 1)
     fall = np.minimum(tracks.likeness.take(rows) - likeness, _UNLIKE)
-    change = _LIKENESS * fall + _SIZE_CHANGE * np.minimum(size_change, 1.5)
+    change = LIKENESS * fall + _SIZE_CHANGE * np.minimum(size_change, 1.5)
     tolerance = 1 - _MITOTIC_TOLERANCE * tracks.dividing
-    prior = _BIAS - _BLIND * tracks.blind
+    prior = _BIAS - _BLIND * tracks.blind - np.minimum(_ABSENCE * tracks.unseen, _LONG_ABSENCE)
     odds = np.exp(prior.take(rows) - tolerance.take(rows) * change)
     odds *= expected.density(rows, peaks.position.take(picks))
     odds *= peaks.heat.take(picks) ** _OBJECTNESS

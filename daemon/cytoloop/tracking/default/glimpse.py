@@ -8,17 +8,24 @@ import numpy as np
 
 from cytoloop.tracking.default import heads
 from cytoloop.tracking.default.confidence import SURE
-from cytoloop.tracking.default.maps import Maps
+from cytoloop.tracking.default.maps import Maps, Spots
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop.tracking.default.windows import Windows, window_at
 from cytoloop.tracking.queue import ConfidenceQueues
 
 _LONGEST_WAIT = 10.0  # frames between full looks
 _SIDE = 40  # working pixels
-_STEP = 0.3  # the farthest that the cell may lie from where it is expected
-_CLEARANCE = 1.2  # a neighbour that is not in view is at least this far off
+_TRAVEL = 0.35  # the farthest that the cell may go between full looks
+_INTRUDER, _CROWDING = (
+    6,
+    1.1,
+)  # the grid points that it takes to show one: so many, and such a share
+_HORIZON = 2.0  # a neighbour that is not in view is at least this far off
+_CONTACT = 0.5  # as near as two cells' centres may come unwatched
+_SISTER_REACH = 1.4
+_LEAST_PACE = 0.02
 _ROUNDING = 0.3  # a rise in the probability of mitosis
-_RESHAPING = 0.2  # a change in log width or height
+_RESHAPING = 0.25  # a change in log width or height
 _SIZE_RATE = 0.5
 
 
@@ -28,11 +35,11 @@ class Glimpse:
     def __init__(self, tracks: Tracks, row: int, frames: float) -> None:
         self.frames = frames
         self._tracks, self._row = tracks, row
-        self._velocity = complex(tracks.velocities[row, 1] * tracks.persistence[row])
         self._least_heat = 0.5 * float(tracks.heat[row])
         self._most_dividing = _ROUNDING + float(tracks.dividing[row])
         self._size = tracks.size[row].copy()
-        self._expected = 0j
+        self._origin = self._expected = tracks.position.item(row)
+        self._least_covered = _SIDE**2
 
     @classmethod
     def after_look(cls, tracks: Tracks) -> "Glimpse | None":
@@ -43,14 +50,15 @@ class Glimpse:
         if tracks.confidence[row] < SURE or tracks.peakless[row] or tracks.blind[row]:
             return None
         distances = np.abs(tracks.position - tracks.position[row])
-        distances[row] = _CLEARANCE
-        if np.count_nonzero((distances < _CLEARANCE) & (tracks.age == 0)):
-            return None  # that may be a sister
-        pace = float(tracks.spread[row] + abs(tracks.velocities[row, 2]))
-        return cls(tracks, row, min((min(distances.tolist()) - _STEP) / pace, _LONGEST_WAIT))
+        distances[row] = _HORIZON
+        if np.count_nonzero((distances < _SISTER_REACH) & (tracks.age == 0) & (tracks.heat > 0.4)):
+            return None
+        paces = np.abs(tracks.velocities[:, 2])
+        safe = min(((distances - _CONTACT) / (paces + paces[row] + _LEAST_PACE)).tolist())
+        return cls(tracks, row, min(safe, _LONGEST_WAIT))
 
-    def window(self, elapsed: float, shift: complex, extent: complex) -> Windows:
-        self._expected = self._tracks.position.item(self._row) + shift + self._velocity * elapsed
+    def window(self, shift: complex, extent: complex) -> Windows:
+        self._expected = self._tracks.position.item(self._row) + shift
         return window_at(self._expected, _SIDE, extent)
 
     def follow(
@@ -60,16 +68,14 @@ class Glimpse:
         tracks, row = self._tracks, self._row
         spot = maps.highest_near(self._expected)
         position = spot.position.item()
-        if abs(position - self._expected) > _STEP or spot.heat.item() < self._least_heat:
-            return False
         fit = float(heads.fit_of(float(spot.sample[0].dot(tracks.head[row]))))
-        width, height = (spot.size[0] - self._size).tolist()
-        reshaped = max(abs(width), abs(height)) > _RESHAPING
-        if fit <= threshold or reshaped or spot.dividing.item() > self._most_dividing:
+        self._origin += shift
+        if fit <= threshold or self._has_changed(spot, maps.covered()):
             return False
         if shift:
             tracks.move(shift)
         tracks.move(position - tracks.position.item(row), row)
+        tracks.age += 1
         tracks.gap += elapsed
         tracks.gap[row], tracks.updated[row], tracks.latest[row] = 0, False, spot.sample
         tracks.size[row] += _SIZE_RATE * (spot.size[0] - tracks.size[row])
@@ -80,3 +86,15 @@ class Glimpse:
             tracks.pictures[rows, places] = maps.pictures(spot.point)
         self.frames -= elapsed
         return True
+
+    def _has_changed(self, spot: Spots, covered: int) -> bool:
+        """Whether the cell has set off, faded, begun to divide, or been joined by another."""
+        self._least_covered = min(self._least_covered, covered)
+        width, height = (spot.size[0] - self._size).tolist()
+        return (
+            abs(spot.position.item() - self._origin) > _TRAVEL
+            or spot.heat.item() < self._least_heat
+            or spot.dividing.item() > self._most_dividing
+            or max(abs(width), abs(height)) > _RESHAPING
+            or covered > self._least_covered * _CROWDING + _INTRUDER
+        )

@@ -10,7 +10,7 @@ from cytoloop.tracking.default.maps import Maps
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop.tracking.queue import ConfidenceQueues
 
-_EVEN_ODDS = 0.65  # the response at which a head gives probability one half
+_EVEN_ODDS = 0.62  # the response at which a head gives probability one half
 _STEEPNESS = 10.0
 _SURE_ENOUGH = 0.9  # the belief in a sighting that a model may learn from
 _LIKELY = 0.75

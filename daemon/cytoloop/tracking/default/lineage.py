@@ -21,6 +21,7 @@ _PART_FRAMES = 8  # for which a mark on part of a cell is taken for a cell of it
 _TRIAL_FRAMES = TRAIL - 2  # a sister is recognised by then, or not at all
 
 _LATE_COST = 1.0
+_FRAGMENT = 0.8  # in log size below the mother
 _GROWN_AGE = 15
 _KINSHIP_BIAS = -5.6
 _PARTIAL_VIEW = 0.7  # in a window, a newcomer may be a neighbour that has just come into view
@@ -140,6 +141,7 @@ def _kinship(tracks: Tracks, mothers: np.ndarray, sisters: np.ndarray) -> np.nda
         + 2.3 * np.vecdot(tracks.latest[mothers], tracks.latest[sisters])
         - 2.3 * np.abs(sizes[mothers] - sizes[sisters])
         + 6.0 * np.clip(tracks.grown_size[mothers] - sizes[mothers], -0.3, 0.4)
+        - 10 * np.maximum(tracks.grown_size[mothers] - sizes[sisters] - _FRAGMENT, 0)
         + 1.3 * np.minimum(age / _GROWN_AGE, 1)
         - 0.8 * tracks.age[sisters]
     )

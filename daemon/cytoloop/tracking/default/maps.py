@@ -131,6 +131,10 @@ class Maps:
     def probability(self, points: np.ndarray, channel: int) -> np.ndarray:
         return _PROBABILITY.take(self._points[points, channel])
 
+    def covered(self) -> int:
+        """How many grid points lie on cells."""
+        return int(np.count_nonzero(self._points[:, layout.FOREGROUND] > layout.ZERO))
+
     def depth(self, points: np.ndarray) -> np.ndarray:
         """How far within its window each point lies, up to a diameter."""
         rows, columns = np.divmod(points, self._columns)

@@ -30,8 +30,10 @@ def fitted(marked: Tracks, known: Tracks, maps: Maps) -> tuple[Tracks, Tracks | 
     points = maps.around(marked.position, 0).ravel()
     points[rows] = peaks.point[picks]
     spots = maps.read(points)._replace(position=marked.position, size=marked.size)
-    marked = Tracks.at(spots, maps.pictures(points), known.usual_spread)
+    pictures = maps.pictures(points)
+    marked = Tracks.at(spots, pictures, known.usual_spread)
     marked.blind = (spots.heat < _NO_PEAK) & (maps.probability(points, layout.FOREGROUND) < 0.5)
+    marked.blind &= _has_structure(pictures)
 
     _, taken = near_pairs(known.position, peaks.position, _slack(known))
     neighbours = lineage.newcomers(known, maps, peaks, np.concatenate((picks, taken)))
@@ -54,6 +56,12 @@ def _same_cells(
     (whole,) = (~larger | (distance < _CENTRED)).nonzero()
     chosen = whole[best_pairs(rows[whole], others[whole], -distance[whole])]
     return rows[chosen], others[chosen]
+
+
+def _has_structure(pictures: np.ndarray) -> np.ndarray:
+    """Which show more than noise, in which pixels two apart differ as much as any."""
+    steps = pictures[:, 2:, 2:].astype(np.float32) - pictures[:, :-2, :-2]
+    return steps.var((1, 2)) < 1.7 * pictures.var((1, 2))
 
 
 def _slack(tracks: Tracks) -> np.ndarray:

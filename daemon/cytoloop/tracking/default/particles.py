@@ -7,7 +7,6 @@ import numpy as np
 from cytoloop.tracking.default.tracks import PARTICLES, Tracks
 
 LEAST_SPREAD = 0.1
-MAX_REACH = 6.0
 _ERROR_SHARE = 0.7
 _DEGREES = 3.0  # of Student's t
 _WIDENING = 0.6  # the power of time by which errors grow

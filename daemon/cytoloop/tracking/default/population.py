@@ -30,8 +30,9 @@ from cytoloop_client.messages import Event
 from cytoloop_models.runtime import Runner
 
 _PLAIN = 0.9  # the belief in a sighting that leaves no room for surprise
+_CLEAR_PEAK = 0.5
 _STRANGE = 0.2  # a surprising fall in likeness
-_REFOCUS_STEP, _REFOCUS_SLACK = 0.08, 0.15  # in log size
+_REFOCUS_STEP, _REFOCUS_SLACK = 0.08, 0.3  # in log size
 _REFOCUS_RANGE = 0.5, 2.5  # of the first diameter
 
 
@@ -67,7 +68,7 @@ class Population:
         if glimpse is None or glimpse.frames < scene.elapsed:
             return False
         shift, extent = scene.shift / self.diameter, extent_of(scene.image, self.diameter)
-        window = glimpse.window(scene.elapsed, shift, extent)
+        window = glimpse.window(shift, extent)
         maps = Maps(self._run, scene.image, self.diameter, window)
         return glimpse.follow(maps, self.queues, scene.elapsed, shift, self._threshold)
 
@@ -89,21 +90,18 @@ class Population:
         missing[seen.rows[(seen.belief > _PLAIN) & familiar]] = 0
         return bool(np.count_nonzero(missing))
 
-    def coast(self, scene: Scene) -> None:
-        """Pass a flawed frame: follow what is plain to see, and conclude nothing."""
-        tracks = self.tracks
-        if scene.flaw in ("defocused", "moving"):
-            expected, _, _, seen = self.look(scene)
-            (plain,) = (seen.belief > _PLAIN).nonzero()
-            sighted = seen.rows[plain], seen.spots.position[plain], seen.belief[plain]
-            particles.advance(tracks, expected)
-            particles.resample(tracks, expected, *sighted)
-        else:
-            shift = scene.shift / self.diameter
-            particles.advance(tracks, particles.forecast(tracks, scene.elapsed, shift))
+    def coast(self, scene: Scene) -> bool:
+        """Pass a flawed frame: follow what is plain, conclude nothing, and say if cells show."""
+        tracks, (expected, _, peaks, seen) = self.tracks, self.look(scene)
+        (plain,) = ((seen.belief > _PLAIN) & (seen.spots.heat > _CLEAR_PEAK)).nonzero()
+        sighted = seen.rows[plain], seen.spots.position[plain], seen.belief[plain]
+        particles.advance(tracks, expected)
+        particles.resample(tracks, expected, *sighted)
         confidence.fade(tracks)
         tracks.updated[:] = False
         self._glimpse = None
+        in_view = np.count_nonzero((tracks.cell > 0) & (tracks.unseen == 0))
+        return 2 * np.count_nonzero(peaks.heat > _CLEAR_PEAK) >= in_view
 
     def update(self, look: Look, image: np.ndarray, room: int) -> list[Event]:
         """Take in what was seen, with room for so many more cells."""
@@ -115,7 +113,7 @@ class Population:
         events = history.record(tracks, seen)
         if len(seen.peaks) < len(tracks):
             self.remove(lineage.reclaim(tracks))
-        ended, news = endings.conclude(tracks, extent_of(image, self.diameter))
+        ended, news = endings.conclude(tracks, extent_of(image, self.diameter), expected.shift)
         self.remove(ended)
         events += news
         if len(seen.peaks) < len(peaks.point):
@@ -164,8 +162,10 @@ class Population:
         if self.finds_all:
             return whole_frame(extent)
         (rows,) = self.tracks.cell.nonzero()
-        reach = 0.7 * np.exp(self.tracks.grown_size) + 4 * expected.spread + 0.1
-        reaches = np.minimum(reach.take(rows), particles.MAX_REACH).tolist()
+        reach = 0.7 * np.exp(self.tracks.grown_size) + 4 * expected.spread
+        # Bystanders must have tracks of their own before a lost cell's search reaches them.
+        widest = association.MAX_REACH + 1.5
+        reaches = np.minimum(reach + widest * self.tracks.unseen, widest).take(rows).tolist()
         return windows_around(expected.centre.take(rows).tolist(), reaches, extent)
 
     def _announce(self, room: int) -> list[Event]:

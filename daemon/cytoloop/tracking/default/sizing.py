@@ -58,7 +58,7 @@ class _Survey(NamedTuple):
 
 def typical_diameter(run: Runner, image: np.ndarray) -> float | None:
     """The size of the frame's cells, or None if it shows none."""
-    sketches = {trial: Sketch(image, trial) for trial in _trials(image)}
+    sketches = {trial: Sketch.of(image, trial) for trial in _trials(image)}
     if all(sketch.featureless for sketch in sketches.values()):
         return None
     surveys = [

@@ -39,15 +39,13 @@ class DefaultTracker:
         if any(map(Population.is_surprised, populations, looks)) and scene.look_again():
             looks = [] if scene.flaw else [each.look(scene) for each in populations]
         self._legible = scene.flaw not in ("dark", "saturated")
-        untracked = 0
-        for index, each in enumerate(populations):
-            if scene.flaw:
-                each.coast(scene)
-            else:
-                room = self._max_cells - sum([other.tracks.shown for other in populations])
-                events += each.update(looks[index], scene.image, max(room, 0))
-                untracked += each.untracked
-        return Outcome(events, untracked)
+        if scene.flaw:
+            in_view = [each.coast(scene) for each in populations]
+            return Outcome(events, cells_show=all(in_view))
+        for each, look in zip(populations, looks, strict=True):
+            room = self._max_cells - sum([other.tracks.shown for other in populations])
+            events += each.update(look, scene.image, max(room, 0))
+        return Outcome(events, sum([each.untracked for each in populations]))
 
     def cells(self) -> list[Cell]:
         return [cell for each in self._populations for cell in as_cells(each.tracks, each.diameter)]
@@ -91,10 +89,12 @@ class DefaultTracker:
         self._populations = [self._found_population(s["diameter"].item()) for s in saved.values()]
         boxes = {cell.cell: Box(cell.x, cell.y, cell.width, cell.height) for cell in cells}
         parents = {cell.cell: cell.parent for cell in cells}
+        lost = {cell.cell for cell in cells if cell.state == "lost"}
         for population, members in self._sort(boxes).items():
             tracks = Tracks.unfitted(np.array(list(members.values())) / population.diameter)
             tracks.adopt(list(members), pinned=False)
             tracks.parent[:] = [parents[cell] for cell in members]
+            tracks.unseen[:] = tracks.peakless[:] = [cell in lost for cell in members]
             population.add(tracks)
         for population, arrays in zip(self._populations, saved.values(), strict=False):
             saving.load(population, arrays)

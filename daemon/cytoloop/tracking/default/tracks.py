@@ -63,6 +63,7 @@ class Tracks:
     peakless: np.ndarray  # frames since it had a peak of its own
     unseen: np.ndarray  # frames since even its head found it
     still: np.ndarray  # frames for which it has looked dead
+    leaving: np.ndarray  # it was at the edge of the field when last seen
     dead: np.ndarray
 
     @classmethod
@@ -70,7 +71,7 @@ class Tracks:
         """Hidden tracks that begin at these spots."""
         count = len(spots.position)
         ids, counters = np.zeros((2, count), np.int64), np.zeros((5, count), np.int32)
-        flags, levels = np.zeros((4, count), bool), np.zeros((3, count), np.float32)
+        flags, levels = np.zeros((5, count), bool), np.zeros((3, count), np.float32)
         return cls(
             cell=ids[0],
             parent=ids[1],
@@ -102,6 +103,7 @@ class Tracks:
             peakless=counters[1],
             unseen=counters[2],
             still=counters[3],
+            leaving=flags[4],
             dead=flags[2],
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 from cytoloop_models.normalise import BLOCK, WORKING_DIAMETER
 
 MARGIN = 4  # beyond the frame, so that a head fits over a cell at its very edge
-_SMALLEST, _LARGEST = 48, 96
+_SMALLEST, _LARGEST = 72, 96
 _OVERLAP = 32  # of the windows that share a wide search
 
 
