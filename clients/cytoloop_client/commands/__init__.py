@@ -28,6 +28,7 @@ class LazyGroup(click.Group):
     def __init__(self, name: str, paths: dict[str, str], help: str) -> None:
         super().__init__(name, help=help)
         self._paths = paths
+        click.version_option(package_name=name, prog_name=name)(self)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._paths)

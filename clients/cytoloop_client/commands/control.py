@@ -3,7 +3,7 @@
 import click
 
 from cytoloop_client import Client, Mark
-from cytoloop_client.commands.options import stream_option, with_client
+from cytoloop_client.commands.options import parse_diameter, stream_option, with_client
 from cytoloop_client.commands.watch import describe_cell
 
 
@@ -46,12 +46,12 @@ def forget(client: Client, cell: str, stream: str) -> None:
 @click.argument("diameter", metavar="PX|auto|off")
 @with_client
 def find_all(client: Client, diameter: str) -> None:
-    """Find and track every cell of about this size, or look for no more."""
-    if diameter == "off":
+    """Turn the tracking of every cell of about this size on or off."""
+    if diameter.lower() == "off":
         client.find_all(None)
-        click.echo("Looking for no more cells.")
+        click.echo("Tracking marked cells only.")
     else:
-        client.find_all("auto" if diameter == "auto" else click.FLOAT.convert(diameter, None, None))
+        client.find_all(parse_diameter(diameter))
         click.echo(f"Tracking every cell, with diameter {diameter}.")
 
 

@@ -1,9 +1,9 @@
-"""The options by which a command finds the daemon."""
+"""Options that several commands share, such as those by which they find the daemon."""
 
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -43,6 +43,13 @@ stream_option = click.option(
 COMMAND_TIMEOUT = 10.0  # seconds
 
 
+def parse_diameter(text: str) -> float | Literal["auto"]:
+    try:
+        return "auto" if text.lower() == "auto" else float(text)
+    except ValueError:
+        raise ValueError(f"a diameter is a number of pixels or auto, not {text!r}") from None
+
+
 def with_client(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options that find the daemon, and a `Client` as its first argument."""
 
@@ -52,8 +59,9 @@ def with_client(command: Callable[..., None]) -> Callable[..., None]:
         "--timeout",
         type=click.FloatRange(min=0, min_open=True),
         default=COMMAND_TIMEOUT,
+        metavar="SECONDS",
         show_default=True,
-        help="Seconds to wait for an answer.",
+        help="How long to wait for an answer.",
     )
     @functools.wraps(command)
     def connected(control: str, key: Path | None, timeout: float, **arguments: Any) -> None:

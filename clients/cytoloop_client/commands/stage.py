@@ -97,7 +97,13 @@ def start_log(file: Path | None = None) -> None:
     help="How long to wait for a lost cell, a late stage or a silent daemon.",
 )
 @click.option("--log", "log_file", type=click.Path(path_type=Path), help="Also log to this file.")
-@click.option("--metrics", default="127.0.0.1:9572", metavar="HOST:PORT", show_default=True)
+@click.option(
+    "--metrics",
+    default="127.0.0.1:9572",
+    metavar="HOST:PORT",
+    show_default=True,
+    help="Where to serve /metrics.",
+)
 @control_option
 @click.option(
     "--publish",
@@ -118,7 +124,7 @@ def follow(
     key: Path | None,
     **limits: Any,
 ) -> None:
-    """Move the stage to keep the cell with this LABEL centred, through its divisions."""
+    """Keep a cell centred with the stage. It is the one with this LABEL, through its divisions."""
     start_log(log_file)
     with Client(control, timeout=PATIENCE, key=key) as client:
         known = check_calibration(client.calibration())
@@ -156,7 +162,7 @@ def follow(
 def calibrate(
     stage_name: str, max_step: float, stream: str, control: str, key: Path | None
 ) -> None:
-    """Measure how the camera lies on the stage, from small moves over a still sample."""
+    """Measure how the camera lies on the stage. It makes small moves over a still sample."""
     start_log()
     with Client(control, timeout=PATIENCE, key=key) as client, open_stage(stage_name) as stage:
         click.echo(f"Calibrated: {calibration.calibrate(stage, client, stream, max_step)}.")

@@ -17,7 +17,9 @@ SILENCE = 5.0  # seconds without a heartbeat before the user is told
 @publish_option
 @key_option
 @click.option("--stream", help="Only this field of view.")
-@click.option("--count", type=click.IntRange(min=1), help="End after this many frames.")
+@click.option(
+    "--count", type=click.IntRange(min=1), metavar="N", help="End after this many frames."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print each message whole, one a line.")
 def watch(
     publish: str, key: Path | None, stream: str | None, count: int | None, as_json: bool

@@ -50,6 +50,7 @@ def start_dashboard(control: str, port: int, browser: bool) -> Iterator[subproce
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
+    metavar="N",
     help="Follow the cell for this long, then end.  [default: until Ctrl-C]",
 )
 @click.option("--browser/--no-browser", default=True, help="Open the dashboard.  [default: open]")
@@ -57,7 +58,10 @@ def start_dashboard(control: str, port: int, browser: bool) -> Iterator[subproce
     "--any-ports", is_flag=True, help="Leave the usual ports alone even if they are free."
 )
 def demo(seconds: float | None, browser: bool, any_ports: bool) -> None:
-    """See it all work on a virtual microscope: daemon, calibration, follower and dashboard."""
+    """See it all work on a virtual microscope.
+
+    This starts a daemon, a calibration, a stage follower and the dashboard.
+    """
     from cytoloop.virtual.show import LABEL, Show
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C

@@ -51,6 +51,7 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.option(
     "--marks",
     type=click.IntRange(1),
+    metavar="N",
     default=24,
     show_default=True,
     help="How many true cells to mark and follow.",

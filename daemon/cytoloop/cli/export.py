@@ -1,21 +1,16 @@
 """`cytoloop export`."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-_SOURCE_OPTIONS = (
+from cytoloop.cli.options import stacked
+
+source_options = stacked(
     click.argument("source", metavar="RUN", type=click.Path(exists=True, path_type=Path)),
     click.option("--run", metavar="NAME", help="A data folder's run.  [default: its latest]"),
     click.option("--stream", metavar="NAME", help="One field of view.  [default: all]"),
 )
-
-
-def source_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SOURCE_OPTIONS):
-        command = option(command)
-    return command
 
 
 @click.command()

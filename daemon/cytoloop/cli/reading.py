@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
+from cytoloop.cli.options import stacked
+
 Item = TypeVar("Item")
 
 say = functools.partial(click.echo, err=True)
@@ -35,7 +37,7 @@ def positive(context: click.Context, option: click.Parameter, value: float | Non
     return value
 
 
-_OPTIONS = (
+_overrides = stacked(
     click.option("--axes", help="The order of each file's axes, such as TCYX or TZCYX."),
     click.option(
         "--names",
@@ -64,7 +66,4 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         stated = {name: options.pop(name) for name in Reading.__dataclass_fields__}
         command(reading=Reading(**stated), **options)
 
-    decorated: Callable[..., None] = with_reading
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _overrides(with_reading)

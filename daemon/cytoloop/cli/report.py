@@ -16,9 +16,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 def report(
     source: Path, out: Path, table: Path | None, run: str | None, stream: str | None
 ) -> None:
-    """Make one HTML page of trajectories, lineages, growth and doubtful moments.
+    """Sum up a run on one HTML page.
 
-    RUN is a daemon's data folder, even while the daemon runs, or a tracks table.
+    It shows trajectories, lineages, growth and doubtful moments. RUN is a daemon's data folder,
+    even while the daemon runs, or a tracks table.
     """
     from cytoloop.results import write_report
 

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from cytoloop.cli.options import load_settings, tracking_options
-from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
+from cytoloop.service.settings import ServeSettings
+
+_USUAL = ServeSettings()
 
 
 @click.command()
@@ -20,10 +22,18 @@ from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
     metavar="PATTERN",
     help="How a watched folder's files are named, such as '{position}_{channel}_t{time}.tif'.",
 )
-@click.option("--control", metavar="ADDRESS", help=f"Requests.  [default: {DEFAULT_CONTROL}]")
-@click.option("--publish", metavar="ADDRESS", help=f"Positions.  [default: {DEFAULT_PUBLISH}]")
 @click.option(
-    "--metrics", metavar="HOST:PORT", help="/metrics and /healthz.  [default: 127.0.0.1:9570]"
+    "--control",
+    metavar="ADDRESS",
+    help=f"Where to take frames and requests.  [default: {_USUAL.control}]",
+)
+@click.option(
+    "--publish", metavar="ADDRESS", help=f"Where to publish positions.  [default: {_USUAL.publish}]"
+)
+@click.option(
+    "--metrics",
+    metavar="HOST:PORT",
+    help=f"Where to serve /metrics and /healthz.  [default: {_USUAL.metrics}]",
 )
 @click.option(
     "--data",
@@ -33,12 +43,20 @@ from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
 )
 @click.option("--keys", metavar="FOLDER", help="Admit only these keys; see `cytoloop keys`.")
 @click.option("--secure-source", flag_value=True, default=None, help="The feed uses a key too.")
-@click.option("--micro-manager-port", type=int, help="Its server's port.  [default: 4827]")
-@click.option("--log-format", metavar="text|json", help="One line an event.  [default: text]")
+@click.option(
+    "--micro-manager-port",
+    type=int,
+    metavar="PORT",
+    help=f"The port of Micro-Manager's server.  [default: {_USUAL.micro_manager_port}]",
+)
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    help="How to write the log.  [default: text]",
+)
 @tracking_options
 def serve(**options: Any) -> None:
     """Run the daemon: frames in, positions out."""
     from cytoloop.service import daemon
-    from cytoloop.service.settings import ServeSettings
 
     daemon.serve(load_settings(ServeSettings, **options))

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--jobs",
     type=click.IntRange(min=1),
+    metavar="N",
     help="Movies or positions to track at once.  [default: one on each core]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Track them on this Dask cluster instead.")

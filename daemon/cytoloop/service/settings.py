@@ -9,8 +9,6 @@ from msgspec import Meta
 from cytoloop.tracking.settings import TrackingSettings
 from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
 
-DEFAULT_METRICS = "127.0.0.1:9570"
-
 Positive = Annotated[float, Meta(gt=0)]
 
 
@@ -19,22 +17,24 @@ def default_data() -> Path:
 
 
 class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
-    """Attributes:
-    source: A ZeroMQ feed's address, `micro-manager`, or a folder to watch.
-    names: How the files of a watched folder are named.
-    keys: A folder made by `cytoloop keys`; with it, control and positions are encrypted.
-    secure_source: The ZeroMQ feed holds one of those keys too.
-    settle: Seconds after a stage move in which Micro-Manager's frames count as moving.
-    idle_hours: A run ends by itself after this long without a frame, or ten frame intervals.
-    stuck_seconds: `/healthz` fails once the frame loop has been busy with one thing this long.
-    checkpoint_seconds: The least time between two saves of the cells' models.
+    """The tracking settings, and the daemon's own.
+
+    Attributes:
+        source: A ZeroMQ feed's address, `micro-manager`, or a folder to watch.
+        names: How the files of a watched folder are named.
+        keys: A folder made by `cytoloop keys`; with it, control and positions are encrypted.
+        secure_source: The ZeroMQ feed holds one of those keys too.
+        settle: Seconds after a stage move in which Micro-Manager's frames count as moving.
+        idle_hours: A run ends by itself after this long without a frame, or ten frame intervals.
+        stuck_seconds: `/healthz` fails once the frame loop has been busy with one thing this long.
+        checkpoint_seconds: The least time between two saves of the cells' models.
     """
 
     source: str | None = None
     names: str | None = None
     control: str = DEFAULT_CONTROL
     publish: str = DEFAULT_PUBLISH
-    metrics: str = DEFAULT_METRICS
+    metrics: str = "127.0.0.1:9570"
     data: str | None = None
     keys: str | None = None
     secure_source: bool = False

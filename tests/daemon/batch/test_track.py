@@ -55,6 +55,7 @@ def test_a_cell_marked_on_a_later_frame_is_followed(movies, scenes):
     "arguments, message",
     [
         ("a.tif --out old.csv", "--diameter PX (or auto)"),
+        ("a.tif --out old.csv --diameter 2o", "a number of pixels or auto"),
         ("nowhere --out old.csv --diameter 20", "nowhere does not exist"),
         ("a.tif --out t.xlsx --diameter 20", "neither a .csv nor a folder"),
         ("a.tif --out old.csv --cells old.csv", "old.csv is an input"),

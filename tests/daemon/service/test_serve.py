@@ -8,9 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 import zmq
-from click.testing import CliRunner
 
-from cytoloop.cli import main
 from cytoloop.service import transport
 from cytoloop.service.experiment import Experiment
 from cytoloop.service.loop import FrameLoop
@@ -20,6 +18,7 @@ from cytoloop.service.publishing import Publisher
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
 from cytoloop_client import DaemonAway, FramePublisher, Mark, RequestError
+from support.commands import cytoloop
 from support.live import free_address, image
 from support.metrics import fetch
 from support.waiting import wait_until
@@ -39,7 +38,7 @@ def test_control_beyond_loopback_needs_keys(address):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ("diamter = 20", "diamter"),
+        ("diamter = 20", "no setting 'diamter'"),
         ("source = 'micromanager'", "not a folder"),
         ("source = 'tcp://'", "not an address"),
         ("keys = 'no-such-folder'", "cytoloop keys"),
@@ -49,13 +48,12 @@ def test_control_beyond_loopback_needs_keys(address):
 def test_a_bad_setting_stops_the_start_with_its_cause(tmp_path, settings, cause):
     config = tmp_path / "serve.toml"
     config.write_text(settings)
-    result = CliRunner().invoke(main, ["serve", "--config", str(config), "--data", str(tmp_path)])
-    assert result.exit_code == 1 and cause in result.output
+    assert cause in cytoloop("serve", "--config", config, "--data", tmp_path, fails=True)
 
 
 def test_only_holders_of_a_listed_key_are_heard(start_daemon, tmp_path):
     keys, source = tmp_path / "keys", free_address()
-    assert CliRunner().invoke(main, ["keys", str(keys), "rig", "former"]).exit_code == 0
+    cytoloop("keys", keys, "rig", "former")
     (keys / "former.key").unlink()
     key = keys / "rig.key_secret"
     daemon = start_daemon("--keys", keys, "--source", source, "--secure-source")
