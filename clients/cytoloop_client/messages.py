@@ -4,6 +4,7 @@ Pixels: x is the column, y the row, (0, 0) the centre of the top-left pixel. A b
 centre, width and height. Stage coordinates are micrometres and times are seconds.
 """
 
+import math
 from typing import Literal
 
 from msgspec import Struct
@@ -104,6 +105,12 @@ class Calibration(Struct, frozen=True, kw_only=True):
     matrix: tuple[tuple[float, float], tuple[float, float]]
     optics: str | None = None
     pixel_size: float | None = None
+
+    @property
+    def scale(self) -> float:
+        """Micrometres to a pixel, as measured."""
+        (a, b), (c, d) = self.matrix
+        return math.sqrt(abs(a * d - b * c))
 
     def holds_for(self, frame: FrameHeader | Positions) -> bool:
         return (frame.optics, frame.pixel_size) == (self.optics, self.pixel_size)

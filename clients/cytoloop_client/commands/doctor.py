@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 import click
-import numpy as np
 
 from cytoloop_client import Client, Positions
 from cytoloop_client.commands.options import control_option, key_option
@@ -91,7 +90,7 @@ def check_steering(client: Client, frame: Positions) -> Iterator[Finding]:
     calibration = check_calibration(client.calibration())
     if change := describe_change(calibration, frame):
         raise ValueError(change)
-    measured = math.sqrt(abs(np.linalg.det(calibration.matrix)))
+    measured = calibration.scale
     yield "ok", f"the calibration holds for these frames: {measured:.4g} um a pixel"
     if frame.pixel_size and not math.isclose(measured, frame.pixel_size, rel_tol=0.1):
         yield "note", f"the frames say {frame.pixel_size:g} um a pixel, so scale bars will be off"

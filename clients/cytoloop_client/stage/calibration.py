@@ -44,10 +44,10 @@ class Measurement(NamedTuple):
 
     def __str__(self) -> str:
         (a, b), (c, d) = self.calibration.matrix
-        area = a * d - b * c
+        turn = math.degrees(math.atan2(c, a))
         return (
-            f"{math.sqrt(abs(area)):.4g} um a pixel, turned {math.degrees(math.atan2(c, a)):.1f} "
-            f"degrees{', mirrored' if area < 0 else ''}; backlash {self.backlash:.1f} um; "
+            f"{self.calibration.scale:.4g} um a pixel, turned {turn:.1f} "
+            f"degrees{', mirrored' if a * d < b * c else ''}; backlash {self.backlash:.1f} um; "
             f"a check move was {self.error:.1%} off"
         )
 

@@ -4,6 +4,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, start_http_server
 
+from cytoloop_client.sockets import split_address
 from cytoloop_client.stage.steering import State, Steering
 
 PREFIX = "cytoloop_follower_"
@@ -30,15 +31,15 @@ class FollowerMetrics:
 
     def serve(self, address: str) -> str:
         """Answer at HOST:PORT for as long as the process lives. Returns the URL."""
-        host, _, port = address.rpartition(":")
+        host, port = split_address(address)
         try:
-            server, _ = start_http_server(int(port), host or "127.0.0.1", self.registry)
-        except (OSError, OverflowError, ValueError) as error:
+            server, _ = start_http_server(port, host, self.registry)
+        except OSError as error:
             raise ValueError(
                 f"cannot serve metrics at {address} ({error}): stop the follower that is running, "
                 "or give --metrics another HOST:PORT"
             ) from error
-        return f"http://{host or '127.0.0.1'}:{server.server_port}/metrics"
+        return f"http://{host}:{server.server_port}/metrics"
 
     def count_move(self) -> None:
         self._moves.inc()

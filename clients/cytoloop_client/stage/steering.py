@@ -42,11 +42,13 @@ class Stopped(ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Attributes:
-    max_step: The longest move, in micrometres; half the field if None.
-    travel: How far the stage may go from where following began, in micrometres.
-    dead_band: The shortest move, in micrometres; 2% of the field if None.
-    timeout: Seconds for which a lost cell, a late stage or a silent daemon is waited for.
+    """What a follower may do.
+
+    Attributes:
+        max_step: The longest move, in micrometres; half the field if None.
+        travel: How far the stage may go from where following began, in micrometres.
+        dead_band: The shortest move, in micrometres; 2% of the field if None.
+        timeout: Seconds for which a lost cell, a late stage or a silent daemon is waited for.
     """
 
     max_step: float | None = None
@@ -150,7 +152,7 @@ class Steering:
             raise self._stop(change)
         if self._first is None:
             self._first = positions
-            self.field = min(positions.shape) * math.sqrt(abs(np.linalg.det(self._matrix)))
+            self.field = min(positions.shape) * self._calibration.scale
         if positions.run != self._first.run:
             raise self._stop("the daemon has begun another run")
         if positions.shape != self._first.shape:
