@@ -24,7 +24,8 @@ def read_event(event: MDAEvent) -> Shot:
 class RecentringEngine(MDAEngine):
     """Re-centres each position on its followed cell at every visit.
 
-    core.mda.set_engine(RecentringEngine(core))
+    Example:
+        core.mda.set_engine(RecentringEngine(core))
     """
 
     def __init__(self, core: CMMCorePlus, **options: Unpack[HookOptions]) -> None:

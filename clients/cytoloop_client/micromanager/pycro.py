@@ -26,8 +26,10 @@ def read_axes(axes: Mapping[str, Any]) -> Shot:
 class AcquisitionHook(Closing):
     """Re-centres each position on its followed cell at every visit.
 
-    with AcquisitionHook(core, events) as hook, Acquisition(folder, name, **hook.callbacks) as run:
-        run.acquire(hook.events)
+    Example:
+        with AcquisitionHook(core, events) as hook:
+            with Acquisition(folder, name, **hook.callbacks) as run:
+                run.acquire(hook.events)
     """
 
     def __init__(self, core: Any, events: Iterable[Event], **options: Unpack[HookOptions]) -> None:

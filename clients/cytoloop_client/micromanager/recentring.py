@@ -43,12 +43,14 @@ class Site:
 
 
 class Recentring:
-    """Args:
-    client: Of the daemon to use; one at the default address if None. The hook takes it over.
-    marks: The cell to follow in the first image of a position, by the position's name.
-    label: The label to follow; if None, each position's first labelled cell.
-    limits: These hold for each position, around its own start.
-    dry_run: Log the shifts, but keep to the planned positions.
+    """Steers each position of an acquisition by its own last visit.
+
+    Args:
+        client: Of the daemon to use; one at the default address if None. The hook takes it over.
+        marks: The cell to follow in the first image of a position, by the position's name.
+        label: The label to follow; if None, each position's first labelled cell.
+        limits: These hold for each position, around its own start.
+        dry_run: Log the shifts, but keep to the planned positions.
     """
 
     def __init__(

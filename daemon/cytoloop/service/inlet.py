@@ -17,9 +17,11 @@ READ_AHEAD = 2  # frames
 
 
 class Inlet:
-    """Attributes:
-    stopping: Set when the source should return.
-    last: Gives a stream's last positions in the open run, if it has any.
+    """Takes a source's frames, and its news of how it is.
+
+    Attributes:
+        stopping: Set when the source should return.
+        last: Gives a stream's last positions in the open run, if it has any.
     """
 
     def __init__(self, last: Callable[[str], Positions | None]) -> None:
