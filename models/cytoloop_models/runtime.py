@@ -21,6 +21,8 @@ Runner = Callable[[np.ndarray], np.ndarray]
 
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:
+    if not path.is_file():
+        raise ValueError(f"there is no weights file {path}")
     try:
         with safe_open(path, "numpy") as file:
             if layout.WEIGHTS_FORMAT.items() <= (file.metadata() or {}).items():

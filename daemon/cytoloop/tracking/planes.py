@@ -83,4 +83,4 @@ def _pick(names: tuple[str, ...], channel: str | int | None) -> str:
             return name
     if wanted.isdecimal() and int(wanted) < len(names):
         return names[int(wanted)]
-    raise ValueError(f"no channel {channel!r} to track on; the frame has {', '.join(names)}")
+    raise ValueError(f"no channel {channel!r} to track on; the frame's are: {', '.join(names)}")

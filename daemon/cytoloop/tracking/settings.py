@@ -12,13 +12,15 @@ Count = Annotated[int, Meta(ge=1)]
 
 
 class TrackingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Attributes:
-    diameter: Find and track every cell of about this many pixels; None follows marks only.
-    method: `default`, or one of the papers' trackers.
-    model: A weights file to use instead of the shipped one.
-    channel: The name or index of the channel to track on; the first if None.
-    update_threshold: A cell's model is fitted again when its fit is at or below this.
-    max_cells: Cells tracked in one stream; any more are counted as untracked.
+    """The same for `serve`, `track` and `Engine`.
+
+    Attributes:
+        diameter: Find and track every cell of about this many pixels; None follows marks only.
+        method: `default`, or one of the papers' trackers.
+        model: A weights file to use instead of the shipped one.
+        channel: The name or index of the channel to track on; the first if None.
+        update_threshold: A cell's model is fitted again when its fit is at or below this.
+        max_cells: Cells tracked in one stream; any more are counted as untracked.
     """
 
     diameter: Diameter | None = None

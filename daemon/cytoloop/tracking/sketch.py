@@ -18,11 +18,13 @@ _WHITENING = 0.7  # 1 is phase correlation, which trusts noise; 0 is plain, whic
 
 
 class Sketch:
-    """Attributes:
-    level: The mean brightness.
-    clipped: The share of the frame that lies at its brightest value.
-    contrast: The strength of structure about as large as a cell.
-    sharpness: That of finer structure, relative to it.
+    """A frame shrunk by `scale`, in which a cell is `cell` pixels across.
+
+    Attributes:
+        level: The mean brightness.
+        clipped: The share of the frame that lies at its brightest value.
+        contrast: The strength of structure about as large as a cell.
+        sharpness: That of finer structure, relative to it.
     """
 
     def __init__(self, small: np.ndarray, scale: float, cell_size: float, clipped: float) -> None:
