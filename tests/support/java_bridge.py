@@ -9,11 +9,14 @@ import json
 import sys
 import threading
 from collections import Counter
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
 import pymmcore
 import zmq
+
+from support.waiting import wait_until
 
 STRING = "java.lang.String"
 CORE, STUDIO, MANAGER = "mmcorej.CMMCore", "org.micromanager.Studio", "AcquisitionManager"
@@ -76,8 +79,14 @@ class JavaBridge:
         """Come up, on the same port as before and with none of the old objects."""
         socket = zmq.Context.instance().socket(zmq.REP)
         socket.linger = 0
-        socket.bind(f"tcp://127.0.0.1:{self.port or '*'}")
-        self.port = int(socket.last_endpoint.rsplit(b":", 1)[1])
+        # Below the ports that the system hands out, one of which could take it while it is down.
+        ports = (self.port, self.port + 1) if self.port else (20_000, 30_000)
+
+        def bind():
+            with suppress(zmq.ZMQBindError):  # a socket that was just closed lets go in a moment
+                return socket.bind_to_random_port("tcp://127.0.0.1", *ports)
+
+        self.port = wait_until(bind)
         self.objects.clear()
         self._dying = threading.Event()
         self._thread = threading.Thread(target=self._serve, args=(socket,), daemon=True)

@@ -117,7 +117,7 @@ class FrameLoop:
         key: str | None = None,
         reply: bool = False,
     ) -> None:
-        """Positions are recorded before anyone hears of them, and counted afterwards."""
+        """Positions are recorded before anyone hears of them, and counted before the reply."""
         experiment = self._experiment
         began = time.perf_counter()
         positions = experiment.engine.track(pixels, header)
@@ -127,10 +127,10 @@ class FrameLoop:
         run = experiment.run or experiment.begin()
         text = run.add(positions, experiment.engine.next_cell, key)
         recorded = time.perf_counter()
-        if reply:
-            self._socket.send(text)
         self._publisher.send(positions.stream, text)
         self.tally.count(positions, arrived, began, tracked, recorded)
+        if reply:
+            self._socket.send(text)
         if positions.events:
             _log_events(positions)
 
