@@ -1,4 +1,7 @@
-"""Send a daemon a million frames of cells coming and going, and watch its memory and pace.
+"""Send a daemon a million frames, and watch its memory and pace.
+
+Every twentieth is of a stream where cells keep entering, being marked and leaving; the rest are of
+one slow cell.
 
 A second daemon gets a few of the same frames, each time in a new run. Frame time is given
 relative to it as well, since the computer's own speed drifts over so long a test.
@@ -7,6 +10,7 @@ relative to it as well, since the computer's own speed drifts over so long a tes
 import itertools
 import statistics
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,11 +18,12 @@ import click
 import msgspec
 import psutil
 import zmq
-from daemon_scenes import PASSING_DIAMETER, passing_cells
+from daemon_scenes import back_and_forth
 
 from cytoloop.service.launch import DaemonProcess
-from cytoloop_client import Positions
+from cytoloop_client import Mark, Positions
 from cytoloop_client.wire import pack_frame
+from cytoloop_models.simulator import Recipe, simulate
 
 PARTS = 10  # the first is the warm-up
 BATCH = 200  # frames sent before their replies are read, so that the daemon is never idle
@@ -28,7 +33,7 @@ COMPARED_EVERY = 20  # batches
 class Subject:
     def __init__(self, stack: ExitStack) -> None:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        daemon = DaemonProcess(data, "--diameter", str(PASSING_DIAMETER), log=data / "log")
+        daemon = DaemonProcess(data, log=data / "log")
         self.daemon = stack.enter_context(daemon)
         self.socket = stack.enter_context(zmq.Context.instance().socket(zmq.DEALER))
         self.socket.connect(daemon.control)
@@ -40,6 +45,31 @@ class Subject:
         return [msgspec.json.decode(reply, type=Positions) for reply in replies]
 
 
+def frames_to_send() -> Iterator[tuple[bytes, memoryview]]:
+    resting = simulate(Recipe(diameter=16, cells=1, world=(40, 40), speed=0.002), 100)
+    passing = simulate(Recipe(diameter=16, cells=4, world=(96, 96), speed=0.2, persistence=30), 400)
+    entrants = {
+        row.frame: row for row in passing.truth if max(abs(row.x - 48), abs(row.y - 48)) < 14
+    }
+
+    def marks(x: float, y: float, label: str | None = None) -> dict:
+        return {"marks": (Mark(x=x, y=y, width=16, height=16, label=label),)}
+
+    visits = back_and_forth(range(len(passing.images)))
+    for index, image in enumerate(back_and_forth(resting.images)):
+        # Each batch starts with the mark, which changes nothing unless the run is new.
+        start = resting.truth[0]
+        yield pack_frame(
+            image, None, {} if index % (BATCH - BATCH // 20) else marks(start.x, start.y, "a")
+        )
+        if index % 19 == 18:
+            row = entrants.get(visit := next(visits))
+            fields = marks(row.x - 28, row.y - 28) if row else {}
+            yield pack_frame(
+                passing.images[visit, 28:68, 28:68], None, {"stream": "passing", **fields}
+            )
+
+
 def median_ms(answers: list[Positions]) -> float:
     return 1000 * statistics.median(positions.latency for positions in answers)
 
@@ -47,7 +77,7 @@ def median_ms(answers: list[Positions]) -> float:
 @click.command(help=__doc__)
 @click.option("--frames", default=1_000_000)
 def main(frames: int) -> None:
-    messages = (pack_frame(image, None, {}) for image in passing_cells())
+    messages = frames_to_send()
     rows = []
     with ExitStack() as stack:
         old, young = Subject(stack), Subject(stack)
