@@ -20,7 +20,8 @@ Loss = Literal["logistic", "ridge", "svm"]
 
 
 class Classifier(Protocol):
-    model: nn.Module
+    @property
+    def model(self) -> nn.Module: ...
 
     def score(self, patches: np.ndarray) -> np.ndarray:
         """About 1 for the cell and 0 for anything else."""

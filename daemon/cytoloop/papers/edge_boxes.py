@@ -53,8 +53,9 @@ def _find_edges(image: np.ndarray, boxes: np.ndarray) -> Edges:
     dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     magnitude = cv2.magnitude(dx, dy)
     strongest = max(magnitude.max(), 1e-6)
-    gradients = ((part * (1000 / strongest)).astype(np.int16) for part in (dx, dy))
-    thin = cv2.Canny(*gradients, 1000 * WEAKEST_EDGE, 1000 * WEAKEST_EDGE, L2gradient=True)
+    slope_x, slope_y = ((part * (1000 / strongest)).astype(np.int16) for part in (dx, dy))
+    weakest = 1000 * WEAKEST_EDGE
+    thin = cv2.Canny(slope_x, slope_y, weakest, weakest, L2gradient=True)
     y, x = thin.nonzero()
     points, reach = np.column_stack([x, y]), boxes[:, 2:] / 2 + GAP
     near = (points >= (boxes[:, :2] - reach).min(0)) & (points <= (boxes[:, :2] + reach).max(0))

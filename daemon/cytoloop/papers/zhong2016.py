@@ -6,6 +6,7 @@ from cytoloop.papers.classifiers import Classifier
 from cytoloop.papers.edge_boxes import edge_box_scores
 from cytoloop.papers.observer import classify
 from cytoloop.papers.surroundings import Surroundings
+from cytoloop_models.papers.patches import SIDE
 
 CANDIDATES = 600
 POSITIVES, POSITIVE_OVERLAP = 10, 0.7
@@ -25,7 +26,7 @@ class ZhongObserver:
     def __init__(self, classifier: Classifier, edges: bool, rng: np.random.Generator) -> None:
         self.classifier = classifier
         self._edges, self._rng = edges, rng
-        self._positives = np.empty(0)
+        self._positives: np.ndarray = np.empty((0, SIDE, SIDE))
 
     def score(self, view: Surroundings, boxes: np.ndarray) -> np.ndarray:
         scores = classify(self.classifier, view, boxes)

@@ -30,7 +30,7 @@ def draw_samples(
     parts: list[Samples] = []
     while sum(len(part.classes) for part in parts) < count:
         real = stills and rng.random() < STILL_SHARE
-        scene = stills[rng.integers(len(stills))] if real else _eventful_scene(rng)
+        scene = stills[int(rng.integers(len(stills)))] if real else _eventful_scene(rng)
         parts += _cut_samples(scene, zoom, rng)
     return Samples(*(np.concatenate(column)[:count] for column in zip(*parts, strict=True)))
 
