@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cytoloop.boxes import overlaps
 from cytoloop.papers.classifiers import Classifier
 from cytoloop.papers.edge_boxes import edge_box_scores
 from cytoloop.papers.observer import classify
@@ -52,10 +53,3 @@ class ZhongObserver:
     def _scatter(self, box: np.ndarray, count: int, move: float, growth: float) -> np.ndarray:
         centres = box[:2] + box[2:] * self._rng.normal(0, move, (count, 2))
         return np.hstack([centres, box[2:] * self._rng.lognormal(0, growth, (count, 1))])
-
-
-def overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """Intersection over union."""
-    reach = (boxes[:, 2:] + box[2:]) / 2 - np.abs(boxes[:, :2] - box[:2])
-    shared = reach.clip(0, np.minimum(boxes[:, 2:], box[2:])).prod(1)
-    return shared / (boxes[:, 2:].prod(1) + box[2:].prod() - shared)

@@ -50,7 +50,7 @@ def pretrain_zhong(stills: Sequence[Scene], seed: int = 0, count: int = 6000) ->
     _train_gated(network.gated, pooled, switch_truth(masks), generator)
     patches, masks, _ = map(torch.from_numpy, draw_samples(count // 10, stills, 2.5, rng))
     opened, on_cell = network.switches(patches) > 0.5, switch_truth(masks)
-    shares = opened[on_cell].float().mean(), opened[~on_cell].float().mean()
+    shares = [opened[where].float().mean().item() for where in (on_cell, ~on_cell)]
     log.info("switches set to the object in new patches: %.2f on cells, %.2f off them", *shares)
     return network
 
