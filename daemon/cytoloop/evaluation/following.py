@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cytoloop.boxes import overlaps
 from cytoloop.evaluation.truth import BOX
 
 PRECISE = 20  # pixels of centre error
@@ -39,8 +40,8 @@ class Following:
 
     def success_curve(self) -> pd.Series:
         """The share of frames with an overlap above 0 to 1."""
-        overlaps = self.rows.overlap.dropna()
-        return pd.Series({limit: (overlaps > limit).mean() for limit in np.arange(21) / 20})
+        known = self.rows.overlap.dropna()
+        return pd.Series({limit: (known > limit).mean() for limit in np.arange(21) / 20})
 
     def summary(self) -> dict[str, float]:
         success = self.success_curve()
@@ -89,12 +90,11 @@ def score_marks(
 
 def _compare(true: pd.DataFrame, found: np.ndarray) -> pd.DataFrame:
     true_boxes = true.reindex(columns=BOX).to_numpy(float)
-    size, true_size = found[:, 2:], true_boxes[:, 2:]
+    true_size = true_boxes[:, 2:]
     apart = abs(found[:, :2] - true_boxes[:, :2])
-    shared = ((size + true_size) / 2 - apart).clip(0, np.minimum(size, true_size)).prod(1)
     return true[["cell", "frame"]].assign(
         error=np.hypot(*apart.T),
-        overlap=shared / (size.prod(1) + true_size.prod(1) - shared),
+        overlap=overlaps(found, true_boxes),
         inside=np.where(np.isnan(true_size).any(1), np.nan, (apart <= true_size / 2).all(1)),
     )
 
