@@ -7,7 +7,6 @@ import click
 
 from cytoloop.cli.reading import positive, say
 from cytoloop.tracking.settings import MAX_DIAMETER, MIN_DIAMETER
-from cytoloop_models.layout import SHIPPED_WEIGHTS
 
 if TYPE_CHECKING:
     from cytoloop_models.training.scenes import Scene
@@ -79,6 +78,7 @@ def train(
     from cytoloop.evaluation.held_out import score_finding
     from cytoloop.formats.atomic import replacing
     from cytoloop.formats.labelled import read_mitosis_patches, read_sets
+    from cytoloop_models.layout import SHIPPED_WEIGHTS
     from cytoloop_models.network import Trunk, torch_device
     from cytoloop_models.training import courses
     from cytoloop_models.training.loop import Training
@@ -123,5 +123,7 @@ def _split(
 
 
 def _tally(scenes: list["Scene"]) -> str:
+    from cytoloop.formats.movies.movie import counted
+
     cells = sum(scene.cells for scene in scenes)
-    return f"{cells:,} cells in {len(scenes)} image{'s' * (len(scenes) != 1)}"
+    return f"{counted(cells, 'cell')} in {counted(len(scenes), 'image')}"

@@ -211,6 +211,7 @@ def blobs(rng: Generator, look: Look) -> Kind:
     """Beads, and cells too small or too far from focus to show any detail."""
     plain = Look(nucleus=0, nucleoli=0, granules=0, mottle=0, unevenness=look.unevenness / 2)
     plain = replace(plain, plateau=rng.uniform(0.3, 1), blur=log_uniform(rng, 0.02, 0.22))
+    plain = replace(plain, absorption=1, fringe_width=0.005, backdrop=look.backdrop / 4)
     return log_uniform(rng, 0.02, 0.4), {
         "elongation": 1 + sometimes(rng, 0.5, 0, 0.6),
         "roughness": 0,
@@ -227,7 +228,7 @@ FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
     flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
-    blobs: {"fluorescence": 1.2, "brightfield": 0.2},
+    blobs: {"fluorescence": 1.2, "brightfield": 3.5},
     ovals: {"phase": 1.5, "dic": 3, "brightfield": 1.5},
     rods: {"fluorescence": 0.5, "phase": 1, "dic": 0.4, "brightfield": 0.6},
 }

@@ -66,6 +66,8 @@ def barren_pair(rng: np.random.Generator) -> Pair:
         recipe = Recipe.random(rng, world=_WORLD, cells=0) if kind == "bare" else Recipe(cells=0)
         stated = rng.uniform(4, 20) if kind == "noise" else recipe.diameter
     image = Specimen(recipe, int(rng.integers(2**31))).render()
+    if kind == "noise" and rng.random() < 0.6:  # a quiet camera shows few grey levels
+        image = (image * rng.uniform(0.15, 0.7) / image.std()).astype(np.uint16)
     scene = Scene(
         image, np.zeros(image.shape, np.int16), np.array([UNKNOWN]), stated, outlined=False
     )
