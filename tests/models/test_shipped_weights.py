@@ -43,7 +43,14 @@ def test_an_empty_field_has_no_cells(look_at, modality, look):
     assert not len(centres(look_at(Specimen(Recipe(modality, cells=0, look=look)).render())))
 
 
-@pytest.mark.parametrize("modality", MODALITIES)
+DULL_BALLS = pytest.mark.xfail(
+    strict=True, reason="a limit in the model card: in DIC it needs a ball to brighten"
+)
+
+
+@pytest.mark.parametrize(
+    "modality", ["fluorescence", "phase", "brightfield", pytest.param("dic", marks=DULL_BALLS)]
+)
 def test_it_tells_mothers_from_resting_cells(look_at, modality):
     specimen = Specimen(Recipe(modality=modality, diameter=16, cells=40, elongation=1.6))
     for cell in list(specimen.cells.values())[:8]:
