@@ -69,18 +69,12 @@ def integer_runner(path: Path, threads: int) -> Runner:
     )  # it would start, and write files, at import
     import onnxruntime
 
-    weights = read_weights(path)
-    if layout.GRAPH not in weights:  # TEMPORARY
-        from cytoloop_models.quantise import integer_graph
-
-        weights[layout.GRAPH] = np.frombuffer(integer_graph(weights), np.uint8)
+    graph = read_weights(path)[layout.GRAPH].tobytes()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it would keep a plan for every shape of input
-    session = onnxruntime.InferenceSession(
-        weights[layout.GRAPH].tobytes(), options, providers=["CPUExecutionProvider"]
-    )
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def run(images: np.ndarray) -> np.ndarray:
         count, height, width = images.shape

@@ -15,7 +15,7 @@ from cytoloop.service.frames import identity, parse_frame
 from cytoloop.service.inlet import Inlet
 from cytoloop.service.publishing import Publisher
 from cytoloop.service.tally import Tally
-from cytoloop.service.transport import TICK_MS, receive
+from cytoloop.service.transport import TICK_MS, receive, stay_awake
 from cytoloop_client.messages import FrameHeader, Positions
 from cytoloop_client.replies import Heartbeat, Refusal
 from cytoloop_client.wire import encode
@@ -36,7 +36,7 @@ class FrameLoop:
 
     def run(self) -> None:
         """Serve until `control.stopping` is set."""
-        step = self._serve_both if self._experiment.settings.source else self._serve_request
+        step = self._serve_both if self._experiment.settings.source else self._serve_alone
         while not self.control.stopping.is_set():
             step()
             if time.monotonic() - self._tidied > TICK_MS / 1000:
@@ -54,6 +54,12 @@ class FrameLoop:
         self._experiment.tidy()
         run = self._experiment.run
         self._publisher.beat(Heartbeat(run.info.run, run.sequence) if run else Heartbeat(None, 0))
+
+    def _serve_alone(self) -> None:
+        frames = self.tally.frames
+        self._serve_request()
+        if self.tally.frames > frames:
+            stay_awake(self._socket)
 
     def _serve_both(self) -> None:
         """At most one request and one frame of the source, so that neither starves the other."""

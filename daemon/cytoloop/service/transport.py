@@ -1,6 +1,9 @@
 """The daemon's side of its sockets: who may connect, and how much they may send."""
 
 import logging
+import os
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +15,7 @@ from cytoloop_client.wire import MAX_FRAME_BYTES
 
 DOMAIN = "cytoloop"
 TICK_MS = 50  # the longest that a thread waits on a socket before it looks around
+AWAKE_SECONDS = 0.002
 QUEUED_FRAMES = 8  # from each sender; ZeroMQ's default of 1,000 could fill the memory
 QUEUED_POSITIONS = 256  # for each subscriber; one that is further behind misses messages
 
@@ -77,6 +81,16 @@ def publishing_socket(keys: KeyPair | None) -> zmq.Socket:
     socket.xpub_verbose = True  # tell of every subscriber, so that each can be greeted
     socket.maxmsgsize = 4096  # subscribers send nothing but topics
     return socket
+
+
+def stay_awake(socket: zmq.Socket) -> None:
+    """Wait a moment for a message without sleeping: a core that has slept is slow and cold."""
+    watched, until = [(socket, zmq.POLLIN)], time.perf_counter() + AWAKE_SECONDS
+    while not zmq.zmq_poll(watched, 0) and time.perf_counter() < until:
+        if sys.platform == "win32":
+            time.sleep(0)
+        else:
+            os.sched_yield()
 
 
 def receive(socket: zmq.Socket) -> tuple[bytes, list[memoryview]] | None:

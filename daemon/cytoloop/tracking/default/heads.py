@@ -14,7 +14,6 @@ _EVEN_ODDS = 0.62  # the response at which a head gives probability one half
 _STEEPNESS = 10.0
 _SURE_ENOUGH = 0.9  # the belief in a sighting that a model may learn from
 _LIKELY = 0.75
-_NEWEST = 1.0
 _LIKENESS_RATE = 0.2
 
 
@@ -52,8 +51,6 @@ def learn(
 
 
 def _fit(samples: np.ndarray, confidences: np.ndarray, newest: np.ndarray) -> np.ndarray:
-    """The unit filter that responds most to the queues' samples, each by its confidence."""
-    head = (confidences[:, None] @ samples)[:, 0] / confidences.sum(
-        1, keepdims=True
-    ) + _NEWEST * newest
+    """Unit filters, halfway between the newest samples and the queues' weighted means."""
+    head = (confidences[:, None] @ samples)[:, 0] / confidences.sum(1, keepdims=True) + newest
     return head / np.sqrt(np.vecdot(head, head))[:, None]

@@ -12,7 +12,7 @@ from cytoloop_client.messages import Event
 _BIRTH_HEAT = 0.25
 _OVERLAP, _MISSING_REACH = 0.9, 2.5
 _PROOF = 0.55
-_FIRST_PROOF = 0.03
+_FIRST_PROOF = 0.16
 _REVIVED_HEAT = 0.65
 _SISTER_PROOF = 0.1
 _SISTER_REACH = 2.2
