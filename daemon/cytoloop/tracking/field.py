@@ -105,16 +105,9 @@ class Field:
         self._shape, self._contrast = tuple(map(int, shape)), self._good_sketch.contrast
 
     def _reference(self, sketch: Sketch) -> Sketch | None:
-        if (
-            self._good_image is None
-            and self._good_sketch
-            and self._good_sketch.scale != sketch.scale
-        ):
-            self._good_sketch = None
-        if self._good_image is not None and (
-            self._good_sketch is None or self._good_sketch.scale != sketch.scale
-        ):
-            self._good_sketch = Sketch.of(self._good_image, self._cell_size)
+        if self._good_sketch is None or self._good_sketch.scale != sketch.scale:
+            image = self._good_image
+            self._good_sketch = None if image is None else Sketch.of(image, self._cell_size)
         return self._good_sketch
 
     def look_again(self) -> bool:

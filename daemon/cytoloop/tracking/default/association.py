@@ -9,19 +9,20 @@ from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
 from cytoloop.tracking.default.particles import Forecast
 from cytoloop.tracking.default.tracks import Tracks
 
-MAX_REACH = 4.5
+MAX_REACH = 4.5  # from a cell's forecast to its peak
 
 # A pairing's log odds against the cell going unseen and the peak being something new.
 _BIAS = 9.0
-LIKENESS = 16.0
+LIKENESS = 16.0  # for each unit of the head's response
 _UNLIKE = 0.25  # a cell's looks can change at a stroke: a greater fall in likeness says no more
-_OBJECTNESS = 2.0
+_OBJECTNESS = 2.0  # for each unit of the peak's log height
 _SIZE_CHANGE = 1.5
-_BLIND = 4.0
-_ABSENCE, _LONG_ABSENCE = 0.25, 2.5
-_FIRST_CLAIM, _CLAIM_GROWTH = 2.0, 0.7
-_MITOTIC_TOLERANCE = 0.5
-_ROUNDS = 3
+_MITOTIC_TOLERANCE = 0.5  # the share of a change that is forgiven in mitosis
+_BLIND = 4.0  # against a thing that has had no peaks
+_ABSENCE, _LONG_ABSENCE = 0.25, 2.5  # against a lost cell: for each frame, and at most
+_FIRST_CLAIM, _CLAIM_GROWTH = 2.0, 0.7  # the most that a newcomer can have, and its rise a frame
+
+_ROUNDS = 3  # of belief propagation
 
 
 class Sightings(NamedTuple):

@@ -16,13 +16,10 @@ from cytoloop.tracking.queue import ConfidenceQueues
 _LONGEST_WAIT = 10.0  # frames between full looks
 _SIDE = 40  # working pixels
 _TRAVEL = 0.35  # the farthest that the cell may go between full looks
-_INTRUDER, _CROWDING = (
-    6,
-    1.1,
-)  # the grid points that it takes to show one: so many, and such a share
+_INTRUDER, _CROWDING = 6, 1.1  # another cell shows as so many more grid points, and such a share
 _HORIZON = 2.0  # a neighbour that is not in view is at least this far off
 _CONTACT = 0.5  # as near as two cells' centres may come unwatched
-_SISTER_REACH = 1.4
+_SISTER_REACH, _SISTER_HEAT = 1.4, 0.4
 _LEAST_PACE = 0.02
 _ROUNDING = 0.3  # a rise in the probability of mitosis
 _RESHAPING = 0.25  # a change in log width or height
@@ -51,9 +48,10 @@ class Glimpse:
             return None
         distances = np.abs(tracks.position - tracks.position[row])
         distances[row] = _HORIZON
-        if np.count_nonzero((distances < _SISTER_REACH) & (tracks.age == 0) & (tracks.heat > 0.4)):
+        newcomers = (tracks.age == 0) & (tracks.heat > _SISTER_HEAT)
+        if np.count_nonzero(newcomers & (distances < _SISTER_REACH)):
             return None
-        paces = np.abs(tracks.velocities[:, 2])
+        paces = np.abs(tracks.velocities[:, 2])  # the particle slowest to change
         safe = min(((distances - _CONTACT) / (paces + paces[row] + _LEAST_PACE)).tolist())
         return cls(tracks, row, min(safe, _LONGEST_WAIT))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cytoloop.tracking.default import lineage
+from cytoloop.tracking.default import arrivals
 from cytoloop.tracking.default.maps import Maps
 from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
 from cytoloop.tracking.default.tracks import ESTABLISHED, Tracks
@@ -36,7 +36,7 @@ def fitted(marked: Tracks, known: Tracks, maps: Maps) -> tuple[Tracks, Tracks | 
     marked.blind &= _has_structure(pictures)
 
     _, taken = near_pairs(known.position, peaks.position, _slack(known))
-    neighbours = lineage.newcomers(known, maps, peaks, np.concatenate((picks, taken)))
+    neighbours = arrivals.newcomers(known, maps, peaks, np.concatenate((picks, taken)))
     if neighbours:
         neighbours.standing[:] = neighbours.age[:] = ESTABLISHED
     return marked, neighbours

@@ -6,20 +6,19 @@ import numpy as np
 
 from cytoloop.tracking.default.tracks import PARTICLES, Tracks
 
-LEAST_SPREAD = 0.1
-_ERROR_SHARE = 0.7
-_DEGREES = 3.0  # of Student's t
+# The kernel: Student's t, as wide as a share of the cell's usual error, and wider in mitosis.
+_DEGREES = 3.0
+_LEAST_SPREAD, _ERROR_SHARE, _MITOTIC_SPREAD = 0.1, 0.7, 0.2
 _WIDENING = 0.6  # the power of time by which errors grow
 _COASTING = 3.0  # frames for which an unseen cell is thought to keep its course
-_CLEAR = 0.75
-_SPREAD_RATE = 0.15
-_MITOTIC_SPREAD = 0.2
+_CLEAR = 0.75  # the belief in a sighting that its motion may be learnt from
+_SPREAD_RATE, _PERSISTENCE_RATE = 0.15, 0.25
 
 # Particles differ in how quickly their velocities take up a new step, and in how much more or
 # less than their cell's usual persistence they keep going.
 _UPTAKE = np.resize([1.0, 0.6, 0.3], PARTICLES)
 _BOLDNESS = np.repeat([-0.5, -0.1, 0.1, 0.3], PARTICLES // 4)
-_PERSISTENCE_RATE = 0.25
+
 _QUANTILES = (np.arange(PARTICLES)[:, None] + 0.5) / PARTICLES
 _MEAN = np.full(PARTICLES, 1 / PARTICLES)
 
@@ -53,7 +52,7 @@ def forecast(tracks: Tracks, elapsed: float, shift: complex) -> Forecast:
         particles += shift
     adrift = elapsed + tracks.peakless * ~tracks.blind
     spread = tracks.spread * np.maximum(gap, adrift) ** _WIDENING
-    spread = np.hypot(spread + LEAST_SPREAD, _MITOTIC_SPREAD * tracks.dividing)
+    spread = np.hypot(spread + _LEAST_SPREAD, _MITOTIC_SPREAD * tracks.dividing)
     return Forecast(particles, particles @ _MEAN, gap, spread, shift)
 
 
@@ -79,17 +78,24 @@ def resample(
     clear = belief > _CLEAR  # the blur of two cells that meet tells nothing of either's course
     course = tracks.velocities.take(drawn)
     tracks.velocities[rows[clear]] = (course + _UPTAKE * (step - course))[clear]
-    kept_on = np.minimum(np.maximum(((step @ _MEAN) / (course @ _MEAN + 1e-9)).real, -0.5), 1.3)
-    persistence = tracks.persistence.take(rows)
-    tracks.persistence[rows] = persistence + _PERSISTENCE_RATE * clear * (kept_on - persistence)
     gathering = belief[:, None] > _QUANTILES.T
     tracks.particles[rows] = np.where(gathering, found, expected.particles.take(drawn))
+    tracks.position[rows], tracks.gap[rows] = positions, 0
 
+    kept_on = ((step @ _MEAN) / (course @ _MEAN + 1e-9)).real
     error = np.abs(positions - expected.centre.take(rows)) * gap**-_WIDENING
+    _adapt(tracks, rows, clear, kept_on, error)
+
+
+def _adapt(
+    tracks: Tracks, rows: np.ndarray, clear: np.ndarray, kept_on: np.ndarray, error: np.ndarray
+) -> None:
+    """Learn from the clear sightings how steadily and how predictably each cell moves."""
+    persistence = tracks.persistence.take(rows)
+    change = np.minimum(np.maximum(kept_on, -0.5), 1.3) - persistence
+    tracks.persistence[rows] = persistence + _PERSISTENCE_RATE * clear * change
+
     spread = tracks.spread.take(rows)
-    rate = np.maximum(1 / (tracks.age.take(rows) + 3), _SPREAD_RATE) * clear
-    tracks.spread[rows] = spread + rate * (
-        np.minimum(_ERROR_SHARE * error, 3 * spread + 0.1) - spread
-    )
-    tracks.position[rows] = positions
-    tracks.gap[rows] = 0
+    change = np.minimum(_ERROR_SHARE * error, 3 * spread + 0.1) - spread
+    rate = np.maximum(1 / (tracks.age.take(rows) + 3), _SPREAD_RATE)
+    tracks.spread[rows] = spread + rate * clear * change

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoloop.tracking.default import (
+    arrivals,
     association,
     confidence,
+    divisions,
     endings,
     heads,
     history,
-    lineage,
     marking,
     particles,
     search,
@@ -112,12 +113,12 @@ class Population:
         heads.learn(tracks, self.queues, seen, maps, self._threshold)
         events = history.record(tracks, seen)
         if len(seen.peaks) < len(tracks):
-            self.remove(lineage.reclaim(tracks))
+            self.remove(arrivals.reclaim(tracks))
         ended, news = endings.conclude(tracks, extent_of(image, self.diameter), expected.shift)
         self.remove(ended)
         events += news
         if len(seen.peaks) < len(peaks.point):
-            self.add(lineage.newcomers(tracks, maps, peaks, seen.peaks))
+            self.add(arrivals.newcomers(tracks, maps, peaks, seen.peaks))
         events += self._announce(room)
         if not self.finds_all:
             self._refocus()
@@ -174,14 +175,14 @@ class Population:
         first = self.finds_all and not (self._surveyed and tracks.shown)
         self._surveyed = True
         if not first:
-            for pair in lineage.find_divisions(tracks, self.finds_all)[:room]:
-                events.append(lineage.divide(tracks, pair, (self._new_id(), self._new_id())))
+            for pair in divisions.find(tracks, self.finds_all)[:room]:
+                events.append(divisions.divide(tracks, pair, (self._new_id(), self._new_id())))
         self.untracked = 0
         if self.finds_all:
-            proven = lineage.proven(tracks, first)
-            arrivals = proven[: room - len(events)]
-            self.untracked = len(proven) - len(arrivals)
-            events += lineage.arrive(tracks, arrivals, [self._new_id() for _ in arrivals], first)
+            proven = arrivals.proven(tracks, first)
+            admitted = proven[: room - len(events)]
+            self.untracked = len(proven) - len(admitted)
+            events += arrivals.arrive(tracks, admitted, [self._new_id() for _ in admitted], first)
         return events
 
     def _refocus(self) -> None:
