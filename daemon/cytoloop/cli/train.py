@@ -123,7 +123,7 @@ def _split(
 
 
 def _tally(scenes: list["Scene"]) -> str:
-    from cytoloop.formats.movies.movie import counted
+    from cytoloop_client.text import counted
 
     cells = sum(scene.cells for scene in scenes)
     return f"{counted(cells, 'cell')} in {counted(len(scenes), 'image')}"

@@ -102,7 +102,7 @@ class Population:
         tracks.updated[:] = False
         self._glimpse = None
         in_view = np.count_nonzero((tracks.cell > 0) & (tracks.unseen == 0))
-        return 2 * np.count_nonzero(peaks.heat > _CLEAR_PEAK) >= in_view
+        return bool(2 * np.count_nonzero(peaks.heat > _CLEAR_PEAK) >= in_view)
 
     def update(self, look: Look, image: np.ndarray, room: int) -> list[Event]:
         """Take in what was seen, with room for so many more cells."""
