@@ -127,7 +127,7 @@ def command_lines():
     yield from (service["command"] for service in services.values() if "build" in service)
 
 
-@pytest.mark.parametrize("words", command_lines(), ids=" ".join)
+@pytest.mark.parametrize("words", list(command_lines()), ids=" ".join)
 def test_each_service_starts_a_command_with_options_that_exist(words):
     name, *arguments = [str(DEPLOY / "cytoloop.toml") if ".toml" in w else w for w in words]
     assert main.get_command(None, name).make_context(name, arguments).args == []

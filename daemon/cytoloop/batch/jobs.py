@@ -49,7 +49,14 @@ class Job:
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
-def read_parts(paths: Iterable[Path]) -> Iterator[Positions]:
+def measured(diameter: float | None) -> str:
+    """What `--diameter auto` came to, in words."""
+    if diameter is None:
+        return "Found no cells to measure; try --diameter PX"
+    return f"Cells measure {diameter:g} px across"
+
+
+def read_parts(paths: Iterable[Path | io.BytesIO]) -> Iterator[Positions]:
     """Join parts as one run: each job counted its cells from 1, so later ones are moved up."""
     decoder = msgspec.json.Decoder(Positions)
     highest = 0

@@ -1,9 +1,10 @@
 """Running a plan's jobs, and writing each table as soon as its own are over."""
 
+import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from cytoloop.batch.jobs import Job
+from cytoloop.batch.jobs import Job, measured, read_parts
 from cytoloop.batch.tables import Table
 from cytoloop.batch.workers import Outcome, available_cores, run_here, run_on_cluster, run_on_cores
 
@@ -25,6 +26,9 @@ def fill_tables(
             failures.append(f"{job.name}: {outcome}")
         verdict = "done" if isinstance(outcome, bytes) else "FAILED"
         say(f"[{count}/{len(todo)}] {job.name} {verdict}")
+        if isinstance(outcome, bytes) and job.settings.diameter == "auto":
+            sizes = (positions.diameter for positions in read_parts([io.BytesIO(outcome)]))
+            say(measured(next(filter(None, sizes), None)))
         left[table.path] -= 1
         if not left[table.path]:
             table.write()

@@ -87,11 +87,15 @@ def track(
 
 
 def _track_one(job: "Job", out: Path) -> None:
+    from cytoloop.batch.jobs import measured
     from cytoloop.formats.table import table_writer
 
-    cells = 0
+    cells, diameter = 0, None
     with table_writer(out) as table:
         for positions in progress(job.track(), len(job.movie)):
             table.write(positions)
+            diameter = positions.diameter
             cells = max([cells, *(cell.cell for cell in positions.cells)])
+    if job.settings.diameter == "auto":
+        say(measured(diameter))
     say(f"Wrote {counted(table.rows, 'row')} of {counted(cells, 'track')} to {out}")

@@ -159,3 +159,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_result(movies):
         tracking.result(timeout=120)
         assert len(cluster.scheduler.workers) == 1
     assert Path("dask.csv").read_bytes() == Path("serial.csv").read_bytes()
+
+
+@pytest.mark.parametrize("arguments", ["a.tif --out t.csv", "a.tif b.tif --out both --jobs 1"])
+def test_a_measured_diameter_is_told(movies, arguments):
+    said = track(*arguments.split(), "--diameter", "auto")
+    assert float(said.partition("Cells measure ")[2].split()[0]) == pytest.approx(20, rel=0.3)
