@@ -79,8 +79,10 @@ def test_a_clicked_cell_is_followed_through_a_restart(page, start_daemon):
         expect(page.locator("#drop")).to_be_enabled()
         assert is_on(scene, "Cell 1", 0)
 
+        address = page.url
+        page.goto("about:blank")  # or a last poll of the old page could be taken for the reply
         with page.expect_response(re.compile("api/view")) as reply:
-            page.reload()
+            page.goto(address)
         assert len(reply.value.json()["trails"][0]) == 2 * scene.frame
         expect(page.locator("#name")).to_have_value("Cell 1")
         expect(page.locator("#condition")).to_have_text("Frames stopped")
