@@ -79,10 +79,14 @@ class Sketch:
         total = max(cv2.sumElems(pooled)[0], 0.0)
         return total**2 / (cv2.norm(pooled, cv2.NORM_L2SQR) + 1e-30) / (1.7 * side**2)
 
+    @property
+    def padded_shape(self) -> list[int]:
+        return [cv2.getOptimalDFTSize(side * 9 // 8) for side in self.detail.shape]
+
     @cached_property
     def spectrum(self) -> np.ndarray:
         rows, columns = self.detail.shape
-        padded = np.zeros([cv2.getOptimalDFTSize(side * 9 // 8) for side in (rows, columns)], "f4")
+        padded = np.zeros(self.padded_shape, "f4")
         np.multiply(self.detail, _taper(rows, columns), out=padded[:rows, :columns])
         return np.fft.rfft2(padded)
 
@@ -96,14 +100,16 @@ def measure_shift(
     stage is known to have `moved`, one is enough.
     """
     measured = _correlation_peak(before, after)
-    likeness, support = _agreement(before, after, measured)
+    likeness, product = _agreement(before, after, measured)
+    support = after.support_of(product)
     unchanged, _ = _agreement(before, after, expected * after.scale)
-    if abs(measured - expected * after.scale) < 1.5:
+    off = abs(measured - expected * after.scale)
+    if off < 1.5:
         better = support > _CROWD and likeness > unchanged - 0.02
     else:
         better = likeness > unchanged + 0.1
     chance = 0.25 + (0 if moved and not expected else 1.1 / max(support, 0.1))
-    leap = _LEAP[0] < abs(measured - expected * after.scale) / after.cell < _LEAP[1]
+    leap = _LEAP[0] < off / after.cell < _LEAP[1]
     if better and (likeness > chance or (leap and likeness > 0.9)):
         return measured / after.scale, likeness
     return expected, unchanged
@@ -113,7 +119,7 @@ def _correlation_peak(before: Sketch, after: Sketch) -> complex:
     cross = after.spectrum * before.spectrum.conj()
     strength = np.abs(cross)
     cross *= (strength + (0.1 * strength.mean() + 1e-30)) ** -_WHITENING
-    shape = [cv2.getOptimalDFTSize(side * 9 // 8) for side in after.detail.shape]
+    shape = after.padded_shape
     surface = np.fft.irfft2(cross, shape, (0, 1))
     row, column = divmod(int(surface.argmax()), shape[1])
     return complex(_vertex(surface[row], column), _vertex(surface[:, column], row))
@@ -126,17 +132,17 @@ def _vertex(line: np.ndarray, index: int) -> float:
     return place - len(line) if place > len(line) / 2 else place
 
 
-def _agreement(before: Sketch, after: Sketch, shift: complex) -> tuple[float, float]:
-    """The correlation where the two overlap after a shift, and how many cells bear it out."""
+def _agreement(before: Sketch, after: Sketch, shift: complex) -> tuple[float, np.ndarray]:
+    """The correlation where the two overlap after a shift, and their product there."""
     rows, columns = after.detail.shape
     x, y = round(shift.real), round(shift.imag)
     if abs(x) > columns - 4 or abs(y) > rows - 4:
-        return 0.0, 0.0
+        return 0.0, np.zeros((1, 1), np.float32)
     first = before.detail[max(-y, 0) : rows - max(y, 0), max(-x, 0) : columns - max(x, 0)]
     second = after.detail[max(y, 0) : rows - max(-y, 0), max(x, 0) : columns - max(-x, 0)]
     product = first * second
     likeness = cv2.sumElems(product)[0] / (cv2.norm(first) * cv2.norm(second) + 1e-30)
-    return likeness, after.support_of(product)
+    return likeness, product
 
 
 def _strength(image: np.ndarray) -> float:

@@ -84,8 +84,10 @@ class Stream:
         targets = []
         for mark in marks:
             target = cell_under(mark, free)
-            mark = mark if target else self.sized(mark, image)
-            if target := target or cell_under(mark, free):
+            if target is None and mark.width is None:
+                mark = self.sized(mark, image)
+                target = cell_under(mark, free)
+            if target:
                 free.remove(target)
             targets.append((mark, target))
         claimed = {target.cell for _, target in targets if target}

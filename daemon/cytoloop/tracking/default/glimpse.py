@@ -8,6 +8,7 @@ import numpy as np
 
 from cytoloop.tracking.default import heads
 from cytoloop.tracking.default.confidence import SURE
+from cytoloop.tracking.default.history import SIZE_RATE
 from cytoloop.tracking.default.maps import Maps, Spots
 from cytoloop.tracking.default.tracks import Tracks
 from cytoloop.tracking.default.windows import Windows, window_at
@@ -23,7 +24,6 @@ _SISTER_REACH, _SISTER_HEAT = 1.4, 0.4
 _LEAST_PACE = 0.02
 _ROUNDING = 0.3  # a rise in the probability of mitosis
 _RESHAPING = 0.25  # a change in log width or height
-_SIZE_RATE = 0.5
 
 
 class Glimpse:
@@ -76,7 +76,7 @@ class Glimpse:
         tracks.age += 1
         tracks.gap += elapsed
         tracks.gap[row], tracks.updated[row], tracks.latest[row] = 0, False, spot.sample
-        tracks.size[row] += _SIZE_RATE * (spot.size[0] - tracks.size[row])
+        tracks.size[row] += SIZE_RATE * (spot.size[0] - tracks.size[row])
         fits = np.zeros(len(tracks), np.float32)
         fits[row] = fit
         rows, places = queues.offer(tracks.latest, fits)

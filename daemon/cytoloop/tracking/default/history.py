@@ -6,7 +6,7 @@ from cytoloop.tracking.default.association import Sightings
 from cytoloop.tracking.default.tracks import EVEN_HEAT, Tracks
 from cytoloop_client.messages import Event
 
-_SIZE_RATE = 0.5
+SIZE_RATE = 0.5
 _GROWTH_RATE = 0.15
 _HEAT_RATE = 0.05
 _KNOWN_HEAT = 0.25  # the trunk does see a thing whose peaks are usually this high
@@ -18,7 +18,7 @@ def record(tracks: Tracks, seen: Sightings) -> list[Event]:
     spots, count = seen.spots, len(seen.peaks)
     peaked = seen.rows[:count]
     size = tracks.size.take(seen.rows, 0)
-    tracks.size[seen.rows] = size + _SIZE_RATE * (spots.size - size)
+    tracks.size[seen.rows] = size + SIZE_RATE * (spots.size - size)
     tracks.height[:] = 0
     tracks.height[peaked] = spots.heat[:count]
     tracks.blind &= tracks.heat < _KNOWN_HEAT
