@@ -13,8 +13,8 @@ PROTOCOL_VERSION = 1
 DEFAULT_STREAM = "default"
 
 State = Literal["tracking", "uncertain", "lost"]
-EventKind = Literal["appeared", "divided", "died", "lost", "found", "left", "ended"]
-Flaw = Literal["dark", "saturated", "defocused", "moving"]
+EventKind = Literal["appeared", "mitosis", "divided", "died", "lost", "found", "left", "ended"]
+Flaw = Literal["dark", "saturated", "defocused", "moving", "different_field"]
 
 
 class Mark(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -40,6 +40,7 @@ class FrameHeader(Struct, kw_only=True, omit_defaults=True):
     moving: bool = False  # the stage moved during the exposure
     axes: str | None = None  # such as "CZYX"; S is colour samples
     channels: tuple[str, ...] = ()
+    segmentation: str | None = None  # the channel that holds another program's label image
     marks: tuple[Mark, ...] = ()
     file: str | None = None  # the image file that it was read from, within a watched folder
 
@@ -60,6 +61,12 @@ class Cell(Struct, gc=False):
     stage_x: float | None = None
     stage_y: float | None = None
     intensity: dict[str, float] | None = None  # its mean in each other channel
+    area: float | None = None  # within the outline, in square pixels
+    major_axis: float | None = None  # of the ellipse with the outline's second moments
+    minor_axis: float | None = None
+    orientation: float | None = None  # of the major axis: degrees from +x towards +y, -90 to 90
+    mitosis: float | None = None  # the probability that it is in mitosis now
+    outline: list[list[float]] | None = None  # a polygon's [x, y] corners, to a tenth of a pixel
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
