@@ -40,6 +40,7 @@ class FrameHeader(Struct, kw_only=True, omit_defaults=True):
     moving: bool = False  # the stage moved during the exposure
     axes: str | None = None  # such as "CZYX"; S is colour samples
     channels: tuple[str, ...] = ()
+    slices: tuple[float, ...] = ()  # the focus drive's position for each, along the Z axis
     segmentation: str | None = None  # the channel that holds another program's label image
     marks: tuple[Mark, ...] = ()
     file: str | None = None  # the image file that it was read from, within a watched folder
@@ -67,6 +68,8 @@ class Cell(Struct, gc=False):
     orientation: float | None = None  # of the major axis: degrees from +x towards +y, -90 to 90
     mitosis: float | None = None  # the probability that it is in mitosis now
     outline: list[list[float]] | None = None  # a polygon's [x, y] corners, to a tenth of a pixel
+    stage_z: float | None = None  # where it is sharpest, in a stack with `slices`
+    stack_edge: bool | None = None  # that is the stack's first or last slice: it may lie beyond
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -91,6 +94,7 @@ class Positions(Struct, kw_only=True):
     events: list[Event]
     shape: tuple[int, int]  # the frame's height and width
     shift: tuple[float, float] = (0.0, 0.0)  # how far the field moved, in x and y pixels
+    shift_measured: bool = False  # from the pictures; else it is what the stage's move implies
     flaw: Flaw | None = None
     diameter: float | None = None  # while every cell is tracked, the size looked for
     untracked: int = 0  # cells seen but left out, past the limit
@@ -98,6 +102,8 @@ class Positions(Struct, kw_only=True):
     stage_y: float | None = None
     pixel_size: float | None = None
     optics: str | None = None
+    slices: tuple[float, ...] = ()
+    method: str = "default"  # of tracking
     file: str | None = None
     latency: float = 0.0  # seconds from the frame's arrival at the daemon to this message
 
