@@ -14,6 +14,7 @@ import msgspec
 from cytoloop.batch.single import track_movie
 from cytoloop.formats.marks import Marks
 from cytoloop.formats.movies import Movie
+from cytoloop.formats.segmentation import Segmentation
 from cytoloop.tracking import TrackingSettings
 from cytoloop_client.messages import PROTOCOL_VERSION, Positions
 
@@ -25,9 +26,10 @@ class Job:
     settings: TrackingSettings
     marks: Marks
     video: Path | None
+    segmentation: Segmentation | None
 
     def track(self) -> Iterator[Positions]:
-        return track_movie(self.movie, self.settings, self.marks, self.video)
+        return track_movie(self.movie, self.settings, self.marks, self.video, self.segmentation)
 
     def run(self) -> bytes:
         """Give the positions as a part, so that a worker needs nowhere to write them."""
@@ -41,6 +43,8 @@ class Job:
     def fingerprint(self) -> str:
         """Changes with anything that would change the result."""
         files = sorted(self.movie.files)
+        if self.segmentation:
+            files += sorted(self.segmentation.files)
         if self.settings.model:
             files.append(Path(self.settings.model))
         stated = replace(self.movie.reading, positions=())

@@ -11,6 +11,7 @@ from cytoloop.formats.marks import Marks, place_marks, read_marks
 from cytoloop.formats.movies import Movie, Reading, open_movie
 from cytoloop.formats.movies.movie import joined, nested
 from cytoloop.formats.movies.opening import movie_name
+from cytoloop.formats.segmentation import read_segmentation
 from cytoloop.formats.table import stream_paths
 from cytoloop.tracking import TrackingSettings
 from cytoloop_client.messages import Mark
@@ -38,30 +39,46 @@ class Plan:
             raise ValueError("\n".join(self.failures))
 
     def tables(
-        self, out: Path, settings: TrackingSettings, cells: Path | None, video: Path | None
+        self,
+        out: Path,
+        settings: TrackingSettings,
+        cells: Path | None = None,
+        segmentation: Path | None = None,
+        video: Path | None = None,
+        masks: Path | None = None,
     ) -> list[Table]:
         """A `.csv` takes every movie, each as a stream. A folder takes a table for each movie."""
         whole = self._whole()
         marks = _by_stream(place_marks(read_marks(cells, whole), whole)) if cells else {}
+        labels = read_segmentation(segmentation, whole) if segmentation else {}
         videos = stream_paths(video, whole.streams) if video else {}
+        mask_files = stream_paths(masks, whole.streams) if masks else {}
         merged = out.suffix.lower() == ".csv"
         tables: dict[Path, Table] = {}
         for name, movie in self._movies.items():
             path = out if merged else out / f"{name}.csv"
             for own in movie.streams:
                 full = nested(name, own) if self._several else own
-                if settings.diameter or full in marks:
-                    stream = full if merged else own
-                    its_marks = {(stream, frame): m for frame, m in marks.get(full, {}).items()}
-                    part = movie.only(own).renamed(stream)
-                    job = Job(nested(name, own), part, settings, its_marks, videos.get(full))
-                    tables.setdefault(path, Table(path)).jobs.append(job)
-        inputs = {
-            path.resolve() for path in (cells, *(m.path for m in self._movies.values())) if path
-        }
-        for path in (*tables, *videos.values()):
-            if path.resolve() in inputs:
-                raise ValueError(f"{path} is an input; choose another name for the output")
+                if not (settings.diameter or labels or full in marks):
+                    continue
+                stream = full if merged else own
+                its_marks = {(stream, frame): m for frame, m in marks.get(full, {}).items()}
+                part = movie.only(own).renamed(stream)
+                table = tables.setdefault(path, Table(path))
+                table.jobs.append(
+                    Job(
+                        nested(name, own),
+                        part,
+                        settings,
+                        its_marks,
+                        videos.get(full),
+                        labels.get(full),
+                    )
+                )
+                if masks:
+                    table.masks[stream] = mask_files[full]
+        inputs = whole.files.union(*(its.files for its in labels.values()), filter(None, [cells]))
+        _check_outputs([*tables, *videos.values(), *mask_files.values()], inputs)
         return list(tables.values())
 
     def _whole(self) -> Movie:
@@ -70,6 +87,13 @@ class Plan:
             return next(iter(self._movies.values()))
         whole = joined(Path(), self._movies)
         return replace(whole, failures=tuple(self.failures), reading=self._reading)
+
+
+def _check_outputs(outputs: list[Path], inputs: set[Path]) -> None:
+    existing = {path.resolve() for path in outputs if path.exists()}
+    for path in inputs if existing else ():
+        if path.resolve() in existing:
+            raise ValueError(f"{path} is an input; choose another name for the output")
 
 
 def _by_stream(marks: Marks) -> dict[str, dict[int, tuple[Mark, ...]]]:

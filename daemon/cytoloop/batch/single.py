@@ -6,6 +6,8 @@ from pathlib import Path
 
 from cytoloop.formats.marks import Marks, with_marks
 from cytoloop.formats.movies import Movie
+from cytoloop.formats.movies.movie import frame_shape
+from cytoloop.formats.segmentation import Segmentation
 from cytoloop.formats.video import video_writer
 from cytoloop.tracking import Engine, TrackingSettings
 from cytoloop.tracking.planes import grey_plane
@@ -13,15 +15,24 @@ from cytoloop_client.messages import Positions
 
 
 def track_movie(
-    movie: Movie, settings: TrackingSettings, marks: Marks | None = None, video: Path | None = None
+    movie: Movie,
+    settings: TrackingSettings,
+    marks: Marks | None = None,
+    video: Path | None = None,
+    segmentation: Segmentation | None = None,
 ) -> Iterator[Positions]:
-    """Give each frame's positions. `video` is for a movie with one stream."""
+    """Give each frame's positions. `video` and `segmentation` are for a movie with one stream."""
     engine = Engine(settings)
     with ExitStack() as stack:
         draw = stack.enter_context(video_writer(video)) if video else None
         for pixels, header in with_marks(movie, marks or {}):
+            given = {}
+            if segmentation:
+                given["labels"] = segmentation.labels(
+                    header.frame or 0, frame_shape(pixels, header)
+                )
             try:
-                positions = engine.track(pixels, header)
+                positions = engine.track(pixels, header, **given)
             except ValueError as error:
                 raise ValueError(f"{movie.path}, frame {header.frame}: {error}") from error
             if draw:

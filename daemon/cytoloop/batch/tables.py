@@ -1,11 +1,16 @@
 """A table that several jobs fill, and that remembers which of them are done."""
 
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from cytoloop.batch.jobs import Job, read_parts
 from cytoloop.formats.atomic import replacing
-from cytoloop.formats.table import write_table
+from cytoloop.formats.masks import mask_writer
+from cytoloop.formats.table import table_writer
+from cytoloop_client.messages import Positions
 
 PARTS_FOLDER = ".cytoloop-parts"
 
@@ -16,6 +21,7 @@ class Table:
 
     path: Path
     jobs: list[Job] = field(default_factory=list)
+    masks: dict[str, Path] = field(default_factory=dict)  # by stream
 
     def has(self, job: Job) -> bool:
         return self._part(job).exists() and (job.video is None or job.video.exists())
@@ -30,8 +36,19 @@ class Table:
         receipt = self._folder / "written"
         if not parts or (receipt.exists() and receipt.read_text() == self._state(parts)):
             return
-        write_table(read_parts(parts), self.path)
+        self.write_tracks(read_parts(parts))
         receipt.write_text(self._state(parts))
+
+    def write_tracks(self, tracks: Iterable[Positions]) -> int:
+        """Write the table and the masks from one stream after another, and count the rows."""
+        with table_writer(self.path) as table:
+            for stream, frames in groupby(tracks, lambda positions: positions.stream):
+                with mask_writer(self.masks[stream]) if self.masks else nullcontext() as masks:
+                    for positions in frames:
+                        table.write(positions)
+                        if masks:
+                            masks.write_positions(positions)
+        return table.rows
 
     def forget_other_parts(self) -> None:
         for stale in set(self._folder.glob("*.gz")) - set(map(self._part, self.jobs)):
@@ -45,5 +62,6 @@ class Table:
         return self._folder / f"{job.fingerprint}.jsonl.gz"
 
     def _state(self, parts: list[Path]) -> str:
-        written = self.path.stat().st_mtime_ns if self.path.exists() else None
+        outputs = (self.path, *self.masks.values())
+        written = [(path.name, path.exists() and path.stat().st_mtime_ns) for path in outputs]
         return repr((written, [part.name for part in parts]))

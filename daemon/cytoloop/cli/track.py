@@ -1,5 +1,6 @@
 """`cytoloop track`: the engine over saved movies."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,9 @@ from cytoloop.cli.reading import cells_option, progress, reading_options, say
 from cytoloop_client.text import counted
 
 if TYPE_CHECKING:
-    from cytoloop.batch.jobs import Job
+    from cytoloop.batch.tables import Table
     from cytoloop.formats.movies import Reading
+    from cytoloop_client.messages import Positions
 
 
 @click.command()
@@ -26,8 +28,19 @@ if TYPE_CHECKING:
     help="A .csv table for all the tracks, or a folder to hold a table for each movie.",
 )
 @cells_option
+@click.option(
+    "--segmentation",
+    metavar="LABELS",
+    type=click.Path(path_type=Path),
+    help="Take the cells from another program's label images: a stack or a folder.",
+)
 @tracking_options
 @reading_options
+@click.option(
+    "--masks",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the outlines as a .tif: a page for each frame, whose pixels are cell ids.",
+)
 @click.option(
     "--video",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -44,7 +57,9 @@ def track(
     movies: tuple[Path, ...],
     out: Path,
     cells: Path | None,
+    segmentation: Path | None,
     reading: "Reading",
+    masks: Path | None,
     video: Path | None,
     jobs: int | None,
     scheduler: str | None,
@@ -53,29 +68,33 @@ def track(
     """Track cells in saved movies.
 
     A MOVIE is a folder of images, a TIFF, a Micro-Manager acquisition, OME-Zarr, AVI or MP4.
-    Follow the cells marked in --cells, or find them all with --diameter.
+    Follow the cells marked in --cells, or find them all with --diameter or --segmentation.
     """
     from cytoloop.batch.plan import Plan
+    from cytoloop.formats.masks import check_masks_name
     from cytoloop.tracking import TrackingSettings
 
     settings = load_settings(TrackingSettings, **options)
-    if not (cells or settings.diameter):
+    if not (cells or segmentation or settings.diameter):
         raise ValueError(
             "say which cells to track: --diameter PX (or auto) for all of about that size, "
-            "or --cells marks.csv for marked ones"
+            "--cells marks.csv for marked ones, or --segmentation LABELS for another program's"
         )
     if out.suffix.lower() not in ("", ".csv") and not out.is_dir():
         raise ValueError(f"--out {out} is neither a .csv nor a folder; `cytoloop export` converts")
+    if masks:
+        check_masks_name(masks)
     if scheduler:  # its workers start in other folders
         movies, video = tuple(movie.absolute() for movie in movies), video and video.absolute()
+        segmentation = segmentation and segmentation.absolute()
         settings = structs.replace(
             settings, model=settings.model and str(Path(settings.model).absolute())
         )
 
     plan = Plan(movies, reading, say)
-    tables = plan.tables(out, settings, cells, video)
+    tables = plan.tables(out, settings, cells, segmentation, video, masks)
     if len(movies) == len(tables[0].jobs) == 1 and not (scheduler or plan.failures):
-        _track_one(tables[0].jobs[0], tables[0].path)
+        _track_one(tables[0])
         return
     from cytoloop.batch.many import fill_tables
 
@@ -86,16 +105,20 @@ def track(
     say(f"The tracks are in {out}")
 
 
-def _track_one(job: "Job", out: Path) -> None:
+def _track_one(table: "Table") -> None:
     from cytoloop.batch.jobs import measured
-    from cytoloop.formats.table import table_writer
 
+    (job,) = table.jobs
     cells, diameter = 0, None
-    with table_writer(out) as table:
+
+    def tracks() -> Iterator["Positions"]:
+        nonlocal cells, diameter
         for positions in progress(job.track(), len(job.movie)):
-            table.write(positions)
             diameter = positions.diameter
             cells = max([cells, *(cell.cell for cell in positions.cells)])
+            yield positions
+
+    rows = table.write_tracks(tracks())
     if job.settings.diameter == "auto":
         say(measured(diameter))
-    say(f"Wrote {counted(table.rows, 'row')} of {counted(cells, 'track')} to {out}")
+    say(f"Wrote {counted(rows, 'row')} of {counted(cells, 'track')} to {table.path}")

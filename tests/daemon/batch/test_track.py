@@ -62,6 +62,10 @@ def test_a_cell_marked_on_a_later_frame_is_followed(movies, scenes):
         ("a.tif b.tif --out t.csv --cells old.csv", "several positions (a, b)"),
         ("a.tif --out old.csv --diameter 20 --channel GFP", "no channel 'GFP'"),
         ("a.tif --out old.csv --diameter 20 --video t.gif", "end its name with .mp4"),
+        ("a.tif --out old.csv --diameter 20 --masks m.png", "end its name with .tif"),
+        ("a.tif --out t.csv --diameter 20 --masks a.tif", "a.tif is an input"),
+        ("a.tif --out t.csv --segmentation b.tif --masks b.tif", "b.tif is an input"),
+        ("a.tif c.tif --out t.csv --segmentation b.tif", "labels for each position (a, c)"),
     ],
 )
 def test_a_mistake_is_named_and_costs_no_file(movies, arguments, message):
@@ -81,6 +85,30 @@ def test_positions_share_a_table_and_no_cell_number(movies, scenes):
     assert sorted((r["frame"], r["x"]) for r in second) == sorted(
         (r["frame"], r["x"]) for r in rows("b.csv")
     )
+
+
+@pytest.mark.parametrize(
+    "arguments, files",
+    [
+        ("a.tif --out t.csv", {"m.tif": ("t.csv", "default")}),
+        ("a.tif b.tif --out t.csv", {"m-a.tif": ("t.csv", "a"), "m-b.tif": ("t.csv", "b")}),
+        ("a.tif b.tif --out t", {"m-b.tif": ("t/b.csv", "default")}),
+    ],
+)
+def test_masks_hold_the_ids_of_the_table(movies, arguments, files):
+    track(*arguments.split(), *ALL, "--masks", "m.tif")
+    for name, (table, stream) in files.items():
+        masks = tifffile.imread(name)
+        assert masks.shape == (8, 96, 96)
+        seen = [r for r in rows(table) if r["stream"] == stream and r["state"] != "lost"]
+        drawn = {(frame, cell) for frame in range(8) for cell in np.unique(masks[frame])[1:]}
+        assert drawn == {(int(r["frame"]), int(r["cell"])) for r in seen} != set()
+
+
+def test_masks_are_added_to_a_finished_batch_without_tracking(movies):
+    track("a.tif", "b.tif", "--out", "t.csv", *ALL)
+    assert "0 to track" in track("a.tif", "b.tif", "--out", "t.csv", *ALL, "--masks", "m.tif")
+    assert tifffile.imread("m-b.tif").any()
 
 
 def test_marks_name_their_movies(movies):

@@ -93,8 +93,7 @@ class Movie:
 
     def shape(self, stream: str) -> tuple[int, int]:
         """The height and width of a stream's first frame."""
-        sizes = axis_sizes(*self.first_as_stored(stream))
-        return sizes["Y"], sizes["X"]
+        return frame_shape(*self.first_as_stored(stream))
 
     def first_as_stored(self, stream: str) -> Frame:
         """A stream's first frame, with the file's own pixel size and time."""
@@ -190,6 +189,11 @@ def joined(path: Path, movies: dict[str, Movie]) -> Movie:
 
 def axis_sizes(pixels: np.ndarray, header: FrameHeader) -> dict[str, int]:
     return dict(zip(header.axes or "YX", pixels.shape, strict=True))
+
+
+def frame_shape(pixels: np.ndarray, header: FrameHeader) -> tuple[int, int]:
+    sizes = axis_sizes(pixels, header)
+    return sizes["Y"], sizes["X"]
 
 
 def _interval(first: FrameHeader, later: Iterator[Frame]) -> float | None:
