@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from cytoloop_client import Client
 from cytoloop_client.messages import DEFAULT_STREAM, Calibration, FrameHeader
+from cytoloop_client.registration import band_pass, bin_to_grey, match_pictures
 from cytoloop_client.stage.geometry import Point, Vector, as_point, length
 from cytoloop_client.stage.interface import Stage, claim
-from cytoloop_client.stage.registration import bin_to_grey, measure_shift
 from cytoloop_client.stage.validity import NO_POSITION, stage_position
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ FIRST_STEP = 2.0  # micrometres
 MAX_STEP = 200.0
 WANTED_SHIFT = 1 / 6  # of the field's shorter side
 TOLERANCE = 0.1
+LEAST_CORRELATION = 0.3
 PICTURE_SIZE = 384
 TIMEOUT = 10.0  # seconds
 PATIENCE_FRAMES = 10
@@ -52,9 +53,9 @@ class Measurement(NamedTuple):
         )
 
 
-class _Shot(NamedTuple):
+class _Picture(NamedTuple):
     stage: Vector
-    picture: NDArray
+    detail: NDArray
     binning: int
 
 
@@ -125,7 +126,7 @@ class _Survey:
         header = snap().header
         self.optics, self.pixel_size = header.optics, header.pixel_size
         self._last = self._shoot(tolerance=FIRST_STEP / 2)
-        self._field = min(self._last.picture.shape) * self._last.binning
+        self._field = min(self._last.detail.shape) * self._last.binning
         self._shift_to(self._shoot(tolerance=FIRST_STEP / 2))  # is there anything to see?
         self._has_moved = False
 
@@ -178,7 +179,7 @@ class _Survey:
         self._target, self._has_moved = np.array(target), True
         self._stage.move_to(*target)
 
-    def _shoot(self, tolerance: float) -> _Shot:
+    def _shoot(self, tolerance: float) -> _Picture:
         """The second of two frames in a row that were taken at rest at the target."""
         deadline, previous = time.monotonic() + TIMEOUT, np.full(2, np.nan)
         frames = 0
@@ -191,13 +192,13 @@ class _Survey:
             arrived = not header.moving and length(stage - self._target) <= tolerance
             if arrived and length(stage - previous) <= tolerance / 2:
                 factor = math.ceil(max(pixels.shape) / PICTURE_SIZE)
-                return _Shot(stage, bin_to_grey(pixels, factor), binning * factor)
+                return _Picture(stage, band_pass(bin_to_grey(pixels, factor)), binning * factor)
             previous, frames = stage, frames + 1
         raise ValueError(f"the stage should rest at {self._target} um; the frames say {previous}")
 
-    def _shift_to(self, shot: _Shot) -> Vector:
-        shift = measure_shift(self._last.picture, shot.picture)
-        if shift is None:
+    def _shift_to(self, picture: _Picture) -> Vector:
+        shift, correlation = match_pictures(self._last.detail, picture.detail)
+        if correlation < LEAST_CORRELATION:
             raise ValueError("the pictures do not match: focus on a still sample with some detail")
-        self._last = shot
-        return shift * shot.binning
+        self._last = picture
+        return np.array([shift.real, shift.imag]) * picture.binning
