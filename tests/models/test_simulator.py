@@ -3,7 +3,6 @@ import pytest
 
 from cytoloop_models.masks import measure_regions
 from cytoloop_models.simulator import (
-    MITOSIS_FRAMES,
     MODALITIES,
     Recipe,
     Specimen,
@@ -53,7 +52,7 @@ def test_a_mother_gives_way_to_two_daughters():
     specimen = Specimen(Recipe(cells=0))
     mother = specimen.add(128, 128)
     specimen.divide(mother)
-    specimen.advance(MITOSIS_FRAMES - 1)
+    specimen.advance(specimen.recipe.mitosis_frames - 1)
     assert [(row.cell, row.phase) for row in specimen.truth()] == [(mother.id, "dividing")]
     specimen.advance()
     assert [(row.parent, row.phase) for row in specimen.truth()] == [(mother.id, "dividing")] * 2

@@ -1,13 +1,12 @@
 """Simulated live-cell microscopy with known truth: training data, test scenes, a demo camera."""
 
-from cytoloop_models.simulator.cell import MITOSIS_FRAMES, Cell, Phase
+from cytoloop_models.simulator.cell import Cell, Phase
 from cytoloop_models.simulator.look import Look
 from cytoloop_models.simulator.recipe import MODALITIES, Modality, Recipe
 from cytoloop_models.simulator.specimen import Movie, Specimen, Truth, simulate
 from cytoloop_models.simulator.view import View
 
 __all__ = [
-    "MITOSIS_FRAMES",
     "MODALITIES",
     "Cell",
     "Look",

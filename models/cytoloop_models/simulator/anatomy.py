@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop_models.simulator.territory import Territories
+from cytoloop_models.simulator.territory import APRON, Territories
 from cytoloop_models.simulator.texture import SIDE, read_patterns
 from cytoloop_models.simulator.view import Floats
 
@@ -39,7 +39,13 @@ def build_anatomy(land: Territories) -> Anatomy:
         ball = _rounded_body(land, fine, coarse) * (1 - (0.1 + 0.6 * look.cleft) * seams)
         matter += (ball - matter) * land.paint(np.maximum(land.roundings**1.5, land.decays))
 
-    matter = np.maximum(matter, 0) * inside * land.paint(land.gains)
+    matter = np.maximum(matter, 0) * inside
+    if look.apron:
+        reach = APRON * step(0.5 + 0.35 * spots + 0.15 * fine) - land.score
+        matter += (
+            look.apron * step(reach * land.paint(land.widths)) * (1 + 0.4 * fine * (1 - inside))
+        )
+    matter *= land.paint(land.gains)
     return Anatomy(matter, seams * whole, _specks(land, fine, coarse) * inside, balls)
 
 
@@ -55,7 +61,7 @@ def _textures(land: Territories) -> tuple[Floats, Floats, Floats]:
     grain = land.recipe.look.grain * land.recipe.diameter * 0.6
     along, across = land.axes
     origins = SIDE * (0.2 + 0.6 * (land.genes[:, 50:52] * 7 % 1))
-    in_cell = land.score < 0
+    in_cell = land.score < APRON * bool(land.recipe.look.apron)
     fine, other_fine, coarse, lasting = read_patterns(
         (along / grain + land.paint(origins[:, 0])) * in_cell,
         (across / grain + land.paint(origins[:, 1])) * in_cell,
@@ -86,7 +92,16 @@ def _resting_body(land: Territories, fine: Floats, coarse: Floats, spots: Floats
     organelles = nucleus * (varied(look.nucleus, 55) + look.nucleoli * step(1.5 * (spots - 0.9)))
     organelles += look.envelope * 4 * nucleus * (1 - nucleus)
     texture = grains * crowding + organelles
-    return np.asarray(body * (1 + look.mottle * coarse) + texture * edge, np.float32)
+    body = body * (1 + look.mottle * coarse) + texture * edge
+    return np.asarray(body * _blotches(land) if look.blotchiness else body, np.float32)
+
+
+def _blotches(land: Territories) -> Floats:
+    """A gain that waves along and across each cell."""
+    along, across = land.axes
+    lengthwise = np.sin(2.5 * along / land.paint(land.lengths) + land.paint(2 * land.moods[:, 30]))
+    sideways = np.sin(2 * across / land.paint(land.widths) + land.paint(2 * land.moods[:, 31]))
+    return np.exp(land.recipe.look.blotchiness * (lengthwise + 0.6 * sideways))
 
 
 def _rounded_body(land: Territories, fine: Floats, coarse: Floats) -> Floats:

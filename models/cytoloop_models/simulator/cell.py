@@ -9,7 +9,6 @@ from cytoloop_models.simulator.view import Floats
 
 Phase = Literal["general", "dividing", "dead"]
 
-MITOSIS_FRAMES = 4.0
 SPREADING_FRAMES = 4.0  # for a daughter to flatten again
 GROWTH_FRAMES = 25.0
 DYING_FRAMES = 4.0
@@ -43,6 +42,7 @@ class Cell:
     age: float = 4 * GROWTH_FRAMES
     mitosis: float | None = None  # progress, from 0 to 1
     decay: float | None = None
+    growth: float = 1.0  # a rod's length, or a bud's width, as a share of the full one
 
     @property
     def rounding(self) -> float:
@@ -73,10 +73,16 @@ class Cell:
 
     def semi_axes(self, recipe: Recipe) -> tuple[float, float]:
         """Half its present length and width, in pixels."""
+        if recipe.rod:
+            length, width = recipe.semi_axes(recipe.elongation)
+            length, width = 1.4 * length * self.growth * self.stretch**0.5, width * self.size
+            return max(length, 1.01 * width), width
         sway = 1 + 0.3 * math.sin(self.age * recipe.deformation * 0.7 + 3 * self.id)
         sway = 1 if recipe.walled else sway
         length, width = recipe.semi_axes(1 + (recipe.elongation - 1) * self.stretch * sway)
         shrinkage = 1 - 0.35 * (self.decay or 0.0)
+        if recipe.budding:
+            return length * self.size * self.growth, width * self.size * self.growth
         if recipe.walled or not (rounding := self.rounding):
             return length * self.scale * shrinkage, width * self.scale * shrinkage
         long, short = self._rounded_axes(recipe, math.sqrt(length * width))

@@ -4,14 +4,17 @@ import math
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cytoloop_models.simulator.recipe import Recipe
+from cytoloop_models.simulator.rods import channel_axes
 from cytoloop_models.simulator.territory import Territories
 from cytoloop_models.simulator.texture import blur
 from cytoloop_models.simulator.view import Floats, View
 
 SUBPIXEL_BITS = 4
 FULL = 60  # the grey level that stands for a typical cell's matter while drawing
+_THINNEST_OUTLINED = 0.1  # diameters
 
 Stroke = tuple[Floats, float, float]  # its points, its width in diameters, and its matter
 
@@ -29,6 +32,8 @@ class Clutter:
         starts = rng.random((count, 1, 2)) * recipe.world[::-1]
         self._paths = (starts + steps.cumsum(1) * recipe.diameter).astype(np.float32)
         self._pens = np.array([0.24, 0.12, 0.06])[shape] * rng.uniform(0.2, 1, count)
+        if recipe.rod:  # or fibres would pass for cells
+            self._pens *= 3 * recipe.semi_axes(recipe.elongation)[1] / recipe.diameter
         self._strengths = np.exp(rng.uniform(-2, 1, count)) * np.where(shape == 2, 0.4, 1)
 
     def draw(self, land: Territories, view: View) -> Floats:
@@ -36,20 +41,45 @@ class Clutter:
         margin = 3 * self._diameter
         seen = ((paths[:, 0] > -margin) & (paths[:, 0] < np.add(view.shape[::-1], margin))).all(1)
         strokes = [*zip(paths[seen], self._pens[seen], self._strengths[seen], strict=True)]
-        strokes += _tails(land)
+        strokes += [stroke for _, stroke in _tails(land)] + _channels(land.recipe, view)
         canvas = np.zeros(view.shape, np.uint8)
         for path, pen, strength in strokes:
-            points = np.round(path * 2**SUBPIXEL_BITS).astype(np.int32)
-            thickness = max(1, round(pen * self._diameter) - 1)  # smoothing adds a pixel
-            level = [float(strength * FULL)]
-            cv2.polylines(canvas, [points], False, level, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
+            # Smoothing adds a pixel to the width.
+            _draw(canvas, path, pen * self._diameter - 1, strength * FULL, cv2.LINE_AA)
         return blur(canvas.astype(np.float32) / FULL, 0.035 * self._diameter)
 
 
-def _tails(land: Territories) -> list[Stroke]:
-    """Processes that run on from a cell's tips and flank, and are no part of its mask.
+def with_tails(land: Territories) -> NDArray[np.int32]:
+    """The cells' labels, with those of their tails that are wide enough to outline."""
+    labels, recipe = land.labels(), land.recipe
+    if not recipe.look.tails or recipe.target == "nucleus":
+        return labels
+    tails = np.zeros_like(labels)
+    for index, (path, pen, _) in _tails(land):
+        if pen > _THINNEST_OUTLINED:
+            _draw(tails, path, pen * recipe.diameter - 0.5, land.cells[index].id, cv2.LINE_8)
+    return np.where(labels > 0, labels, tails)
 
-    Each narrows as it goes, and may end in a fork or a small foot.
+
+def _draw(canvas: np.ndarray, path: Floats, width: float, level: float, line: int) -> None:
+    points = np.round(path * 2**SUBPIXEL_BITS).astype(np.int32)
+    thickness = max(1, round(width))
+    cv2.polylines(canvas, [points], False, [float(level)], thickness, line, SUBPIXEL_BITS)
+
+
+def _channels(recipe: Recipe, view: View) -> list[Stroke]:
+    if not recipe.channel_pitch:
+        return []
+    pen = 2 * recipe.look.channel_width * recipe.semi_axes(recipe.elongation)[1] / recipe.diameter
+    ends = np.array([0.5 * recipe.diameter, 2 * recipe.world[0]])
+    paths = [np.stack(view.to_image(np.full(2, x), ends), 1) for x in channel_axes(recipe)]
+    return [(path, pen, recipe.look.channel_depth) for path in paths]
+
+
+def _tails(land: Territories) -> list[tuple[int, Stroke]]:
+    """Processes that run on from a cell's tips and flank, each after its cell's index.
+
+    Each narrows as it goes, and may end in a fork or a small foot. A rounded cell draws them in.
     """
     look, strokes = land.recipe.look, []
     draws = land.genes[:, 56:59] * 7 % 1
@@ -60,12 +90,17 @@ def _tails(land: Territories) -> list[Stroke]:
         if genes[55] > 0.4:
             fork = (path[5] - path[3]) * np.exp(0.6j * np.sign(genes[62]))
             parts.append((path[3] + np.array([0, fork]), 0.7, 0.7))
-        if genes[54] > 0.3:
-            parts.append((path[5:], 1.8, 1.0))
-        pen = 0.13 * math.exp(0.35 * genes[63])
+        pen = 0.13 * math.exp(0.35 * genes[63]) * min(land.cells[index].size, 1.3)
+        if genes[54] > 0.3:  # the foot is outlined only if all that leads to it is
+            narrowest = 0.7 * pen
+            foot = (
+                1.8 if narrowest > _THINNEST_OUTLINED else min(1.8, 0.99 * _THINNEST_OUTLINED / pen)
+            )
+            parts.append((path[5:], foot, 1.0))
         matter = look.tail_strength * land.gains[index] * math.exp(0.3 * genes[59])
         for part, breadth, share in parts:
-            strokes.append((np.stack([part.real, part.imag], 1), pen * breadth, matter * share))
+            points = np.stack([part.real, part.imag], 1)
+            strokes.append((index, (points, pen * breadth, matter * share)))
     return strokes
 
 
@@ -78,5 +113,6 @@ def _tail_path(land: Territories, index: int, tail: int, genes: Floats) -> np.nd
     heading = (bend + 0.15 * genes[60], math.pi + bend, 2 * genes[60])[tail]
     headings = heading + 0.1 * (moods[28] + 0.6 * moods[:6]).cumsum()
     reach = length * min(1.4 * math.exp(0.5 * genes[61] + 0.2 * moods[29]), 3)
+    reach *= 1 - 0.8 * land.roundings[index]
     path = root + np.append(0, np.exp(1j * headings) * reach / 6).cumsum()
     return path * np.exp(1j * land.angles[index]) + complex(land.xs[index], land.ys[index])

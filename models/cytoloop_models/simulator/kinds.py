@@ -23,7 +23,9 @@ def nuclei(rng: Generator, look: Look) -> Kind:
         envelope=0,
         cortex=look.cortex / 2,
         patchiness=0,
-        nucleoli=sometimes(rng, 0.6, -0.6, 0.5),
+        nucleoli=sometimes(rng, 0.6, -0.9, 0.5),
+        blotchiness=look.blotchiness / 2,
+        apron=look.apron / 2,
         granules=look.granules * 0.7,
         perinuclear=0,
         tails=0,
@@ -44,14 +46,17 @@ def spread_cells(rng: Generator, look: Look) -> Kind:
     """Fibroblasts and their like: long, branched, and thin at the edges."""
     look = replace(
         look,
-        plateau=rng.uniform(0.05, 0.6),
+        plateau=log_uniform(rng, 0.08, 0.7),
+        skirt=rng.uniform(0.1, 0.5),
+        blotchiness=look.blotchiness * 1.6,
+        apron=0,
         mottle=look.mottle * 1.3,
         nucleus=0.15 + look.nucleus * 0.7,
         tails=sometimes(rng, 0.8, 0.2, 0.8),
         tail_strength=rng.uniform(0.25, 0.9),
     )
     return log_uniform(rng, 0.04, 0.45), {
-        "elongation": log_uniform(rng, 1.3, 6),
+        "elongation": log_uniform(rng, 1.3, 8),
         "size_spread": rng.uniform(0.12, 0.42),
         "roughness": rng.uniform(0.06, 0.22),
         "taper": rng.uniform(0, 1),
@@ -116,6 +121,7 @@ def sheet(rng: Generator, look: Look) -> Kind:
         grain=log_uniform(rng, 0.03, 0.08),
         blur=log_uniform(rng, 0.01, 0.04),
         backdrop=look.backdrop * 2.5,
+        apron=sometimes(rng, 0.5, 0.05, 0.3),
         tails=0,
     )
     return rng.uniform(0.2, 0.95), {
@@ -172,7 +178,7 @@ def flat_cells(rng: Generator, look: Look) -> Kind:
 
 
 def round_cells(rng: Generator, look: Look) -> Kind:
-    """Cells in suspension, amoebae, and yeast."""
+    """Cells in suspension, amoebae, and algae."""
     walled = rng.random() < 0.4
     look = replace(look, plateau=rng.uniform(0.7, 1), edge_width=rng.uniform(0.2, 0.8), tails=0)
     return log_uniform(rng, 0.04, 0.8), {
@@ -194,16 +200,118 @@ def ovals(rng: Generator, look: Look) -> Kind:
     }
 
 
-def rods(rng: Generator, look: Look) -> Kind:
-    look = replace(look, plateau=1, edge_width=0.7, nucleus=0, envelope=0, nucleoli=0, tails=0)
-    return log_uniform(rng, 0.04, 0.6), {
+def yeast(rng: Generator, look: Look) -> Kind:
+    """Budding cells in colonies."""
+    coverage, fields = round_cells(rng, _featureless(look) if rng.random() < 0.5 else look)
+    return 0.7 * coverage, fields | {
         "walled": True,
-        "elongation": rng.uniform(2, 5),
-        "roughness": 0.005,
-        "taper": -1,
-        "bend": rng.uniform(0, 0.1),
-        "spacing": rng.uniform(0.95, 1.15),
-        "look": replace(look, cleft=1, granules=look.granules / 3, vesicles=look.vesicles / 3),
+        "budding": True,
+        "elongation": rng.uniform(1, 1.35),
+        "roughness": 0.01,
+        "spacing": rng.uniform(0.94, 1.02),
+        "clumping": rng.uniform(0.3, 1),
+        "speed": log_uniform(rng, 0.002, 0.02),
+        "division_rate": rng.uniform(0.02, 0.08),
+        "shortest_cycle": rng.uniform(12, 35),
+        "death_rate": 0,
+        "outliers": 0,
+    }
+
+
+def rods(rng: Generator, look: Look) -> Kind:
+    """Bacteria: alone, in colonies, or in the channels of a mother machine."""
+    colony, machine = rng.random() < 0.7, rng.random() < 0.15
+    look = replace(
+        _featureless(look),
+        unevenness=look.unevenness / 2,
+        cleft=rng.uniform(0.3, 1),
+        glow=rng.uniform(0, 0.2),
+        halo=sometimes(rng, 0.9, 0.4, 1.3),
+        halo_width=log_uniform(rng, 0.1, 0.4),
+        blur=log_uniform(rng, 0.02, 0.06),
+        fringe_width=look.fringe_width * 0.7,
+        channel_width=rng.uniform(1.2, 2.2),
+        channel_depth=rng.uniform(0.05, 0.45),
+    )
+    return log_uniform(rng, 0.15, 0.8) if colony else log_uniform(rng, 0.03, 0.25), {
+        "walled": True,
+        "rod": True,
+        "channel_pitch": rng.uniform(3.5, 8) * machine,
+        "elongation": log_uniform(rng, 2, 7),
+        "size_spread": rng.uniform(0.02, 0.08),
+        "taper": sometimes(rng, 0.2, 0, 1),
+        "bend": 0 if machine else sometimes(rng, 0.5, 0, 0.25),
+        "spacing": rng.uniform(0.86, 1.12),
+        "clumping": rng.uniform(0.85, 1) if colony else 0,
+        "speed": log_uniform(rng, 0.002, 0.02 if colony else 0.2),
+        "spin": sometimes(rng, 0.5, 0, 0.02 if colony else 0.15),
+        "division_rate": log_uniform(rng, 0.008, 0.06),
+        "mitosis_frames": 1,
+        "death_rate": 0,
+        "look": look,
+    }
+
+
+def filaments(rng: Generator, look: Look) -> Kind:
+    """Worms, and bacteria that grow without dividing."""
+    _, fields = rods(rng, look)
+    worm = rng.random() < 0.4
+    thin = replace(
+        fields["look"],
+        blur=log_uniform(rng, 0.008, 0.025),
+        halo_width=log_uniform(rng, 0.05, 0.2),
+        fringe_width=look.fringe_width / 3,
+        grain=look.grain / 2,
+        granules=look.granules / (1 if worm else 3),
+        absorption=rng.uniform(0.3, 1),
+    )
+    return log_uniform(rng, 0.02, 0.25), fields | {
+        "channel_pitch": 0,
+        "elongation": log_uniform(rng, 7, 20),
+        "taper": sometimes(rng, 0.6, 0.3, 1),
+        "bend": rng.uniform(0, 0.4),
+        "undulation": rng.uniform(0.3, 0.8) if worm else sometimes(rng, 0.6, 0, 0.6),
+        "deformation": rng.uniform(0.03, 0.15) if worm else 0.002,
+        "clumping": sometimes(rng, 0.3, 0, 0.9),
+        "speed": log_uniform(rng, 0.005, 0.06),
+        "spin": 0,
+        "outliers": sometimes(rng, 0.6, 0, 0.6),
+        "division_rate": 0,
+        "look": thin,
+    }
+
+
+def _featureless(look: Look) -> Look:
+    """Evenly filled, with no nucleus."""
+    return replace(
+        look,
+        plateau=1,
+        edge_width=look.edge_width + 0.2,
+        nucleus=0,
+        envelope=0,
+        nucleoli=0,
+        seam=0,
+        tails=0,
+        apron=0,
+        cortex=look.cortex / 3,
+        specks=look.specks / 4,
+        blotchiness=look.blotchiness / 3,
+        granules=look.granules / 3,
+        mottle=look.mottle / 2,
+        vesicles=look.vesicles / 3,
+        rim=look.rim / 3,
+        defocus=look.defocus / 2,
+    )
+
+
+def clean(rng: Generator, look: Look) -> Kind:
+    """Compact cells under good optics, whose mitoses differ from the rest in little but shape."""
+    typical = Look(shear_angle=look.shear_angle)
+    varied = {name: value * rng.lognormal(0, 0.25) for name, value in vars(typical).items()}
+    return log_uniform(rng, 0.04, 0.4), {
+        "elongation": rng.uniform(1.2, 2),
+        "division_rate": rng.uniform(0.01, 0.04),
+        "look": Look(**varied | {"plateau": rng.uniform(0.4, 0.9)}),
     }
 
 
@@ -213,7 +321,7 @@ def blobs(rng: Generator, look: Look) -> Kind:
     plain = replace(plain, plateau=rng.uniform(0.3, 1), blur=log_uniform(rng, 0.02, 0.22))
     plain = replace(plain, absorption=1, fringe_width=0.005, backdrop=look.backdrop / 4)
     return log_uniform(rng, 0.02, 0.4), {
-        "elongation": 1 + sometimes(rng, 0.5, 0, 0.6),
+        "elongation": 1 + sometimes(rng, 0.5, 0, 1.5) ** 2,
         "roughness": 0,
         "division_rate": 0,
         "death_rate": 0,
@@ -230,7 +338,10 @@ FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
     blobs: {"fluorescence": 1.2, "brightfield": 3.5},
     ovals: {"phase": 1.5, "dic": 3, "brightfield": 1.5},
-    rods: {"fluorescence": 0.5, "phase": 1, "dic": 0.4, "brightfield": 0.6},
+    clean: {"fluorescence": 0.5, "phase": 0.6, "dic": 1.5, "brightfield": 0.8},
+    yeast: {"fluorescence": 0.5, "phase": 1.5, "dic": 0.8, "brightfield": 1.8},
+    rods: {"fluorescence": 1.2, "phase": 6, "dic": 0.5, "brightfield": 1.2},
+    filaments: {"fluorescence": 0.4, "phase": 2.2, "dic": 0.2, "brightfield": 1.2},
 }
 
 

@@ -39,6 +39,8 @@ class Look:
     vesicles: float = 0.0
     specks: float = 0.0  # grains that scatter light away, or gather it
     mottle: float = 0.1  # the coarse texture
+    blotchiness: float = 0.0  # spread of the log brightness from one part of a cell to another
+    apron: float = 0.0  # a thin, ruffled sheet around the cell's body, which is no part of its mask
     ball: float = 2.0  # thickness, or brightness, in mitosis
     tails: float = 0.0  # the chance of each of a cell's three thin processes
     tail_strength: float = 0.3
@@ -63,6 +65,8 @@ class Look:
     backdrop_size: float = 0.5
     grit: float = 0.0  # tiny grains all over the dish
     wall: float = 0.0  # the edge of a well or a channel
+    channel_width: float = 1.5  # of a mother machine's channels, in rod widths
+    channel_depth: float = 0.25
     dust: float = 0.0  # smudges and rings cast by specks far from focus
     shading: float = 0.0  # uneven light, fixed to the camera
     hot_pixels: float = 0.0  # share of all pixels
@@ -90,7 +94,9 @@ class Look:
             vesicles=sometimes(rng, 0.5, -0.5, 0.8),
             specks=sometimes(rng, 0.6, -1, 0.4),
             mottle=log_uniform(rng, 0.03, 0.22),
-            ball=uniform(1.1, 2.5) if fluorescent else uniform(1.6, 4),
+            blotchiness=sometimes(rng, 0.5, 0, 0.5 if fluorescent else 0.25),
+            apron=sometimes(rng, 0.15, 0.03, 0.2),
+            ball=uniform(1.1, 2.5) if fluorescent else uniform(1.3, 4),
             tails=sometimes(rng, 0.5, 0, 0.6),
             tail_strength=log_uniform(rng, 0.12, 0.7),
             blur=log_uniform(rng, 0.01, 0.055),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cytoloop_models.simulator.cell import Cell
 from cytoloop_models.simulator.recipe import Recipe
+from cytoloop_models.simulator.rods import Rods, stack_in_channels
 
 
 def crawl(cells: Sequence[Cell], recipe: Recipe, frames: float, rng: np.random.Generator) -> None:
@@ -15,7 +16,7 @@ def crawl(cells: Sequence[Cell], recipe: Recipe, frames: float, rng: np.random.G
     height, width = recipe.world
     draws = rng.standard_normal((len(cells), 3)) * math.sqrt(frames)
     for cell, (turn, jitter_x, jitter_y) in zip(cells, draws.tolist(), strict=True):
-        if cell.decay is not None:
+        if cell.decay is not None or recipe.channel_pitch:
             continue
         cell.heading += turn * math.sqrt(2 / recipe.persistence)
         pace = recipe.speed * recipe.diameter * (1 - 0.7 * max(cell.rounding, cell.cling(recipe)))
@@ -25,6 +26,8 @@ def crawl(cells: Sequence[Cell], recipe: Recipe, frames: float, rng: np.random.G
         steering = min(recipe.speed, 0.2) * frames * (1 - cell.rounding)
         cell.angle += steering * math.sin(2 * (cell.heading - cell.angle))
         cell.angle += recipe.spin * turn * (1 - cell.cling(recipe))
+        if recipe.rod and recipe.undulation:  # a worm goes head first
+            cell.angle += min(frames, 1) * 0.3 * math.sin(cell.heading - cell.angle)
         margin = recipe.diameter / 2
         if not (margin < cell.x < width - margin and margin < cell.y < height - margin):
             inward = math.atan2(height / 2 - cell.y, width / 2 - cell.x)
@@ -36,6 +39,39 @@ def jostle(cells: Sequence[Cell], recipe: Recipe, strength: float, rounds: int =
     """Push overlapping cells apart and line long ones up, keeping all within the world."""
     if not cells:
         return
+    if recipe.channel_pitch:
+        stack_in_channels(cells, recipe)
+    else:
+        (_jostle_rods if recipe.rod else _jostle_ellipses)(cells, recipe, strength, rounds)
+
+
+def _jostle_rods(cells: Sequence[Cell], recipe: Recipe, strength: float, rounds: int) -> None:
+    """Each is a stiff chain of discs. In a colony, discs that nearly touch also cling."""
+    rods = Rods(cells, recipe)
+    owners, arms = rods.discs()
+    radii, count = rods.widths[owners] * recipe.spacing, len(cells)
+    for _ in range(rounds + 3):
+        discs = rods.centres[owners] + arms
+        i, j = _near_pairs(discs.real, discs.imag, 2.8 * radii.max())
+        i, j = i[others := owners[i] != owners[j]], j[others]
+        apart = discs[j] - discs[i] + 1e-3
+        overlap = radii[i] + radii[j] - np.abs(apart)
+        overlap *= np.where(overlap > 0, 1, 0.05 * recipe.clumping * (overlap > -0.8 * radii[i]))
+        push = min(strength, 1) * overlap * apart / np.abs(apart)
+        push, pushed = np.concatenate((-push, push)), np.concatenate((i, j))
+        owner = owners[pushed]
+        contacts = 1.5 + np.bincount(owner, np.tile(overlap > 0, 2), count)
+        force = np.bincount(owner, push.real, count) + 1j * np.bincount(owner, push.imag, count)
+        torque = np.bincount(owner, (arms[pushed].conj() * push).imag, count)
+        turn = 1.5 * torque / (contacts * rods.lengths**2)
+        rods.centres += force / contacts
+        rods.angles += turn
+        arms *= np.exp(1j * turn)[owners]
+    for cell, centre, angle in zip(cells, rods.centres.tolist(), rods.angles.tolist(), strict=True):
+        cell.x, cell.y, cell.angle = centre.real, centre.imag, angle
+
+
+def _jostle_ellipses(cells: Sequence[Cell], recipe: Recipe, strength: float, rounds: int) -> None:
     x, y, angle, length, width, mobile = np.array(
         [(c.x, c.y, c.angle, *c.semi_axes(recipe), c.decay is None) for c in cells]
     ).T
@@ -44,6 +80,8 @@ def jostle(cells: Sequence[Cell], recipe: Recipe, strength: float, rounds: int =
     room = recipe.spacing + firm * (1 - recipe.spacing)
     length, width = length * room, width * room
     parent, cling = np.array([(cell.parent, cell.cling(recipe)) for cell in cells]).T
+    if recipe.budding:  # a bud gives way, and its mother stays put
+        mobile, cling = mobile * np.array([1.6 - cell.growth for cell in cells]), 0 * cling
     for _ in range(rounds):
         i, j = _near_pairs(x, y, 2 * length.max())
         cos, sin = np.cos(angle), np.sin(angle)

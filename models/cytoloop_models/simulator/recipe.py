@@ -32,9 +32,16 @@ class Recipe:
     target: Literal["cell", "nucleus"] = "cell"  # what the diameter and the truth describe
     nucleus: float = 0.5  # its share of the cell's width
     walled: bool = False  # yeast and bacteria, which divide without rounding up
+    budding: bool = False  # a walled cell divides into itself and a tiny daughter
+    rod: bool = False  # of even width, and grows in length alone
+    undulation: float = 0.0  # the steepest slope of a wave along a rod
+    channel_pitch: float = 0.0  # in a mother machine, from one channel to the next, in rod widths
+    mitosis_frames: float = 4.0
+    shortest_cycle: float = 12.0  # frames from birth before a cell may divide by itself
     size_spread: float = 0.08  # of the log size
+    outliers: float = 0.0  # share of cells that are from a third to three times the typical size
     roughness: float = 0.04  # of the outline, as a share of the radius
-    taper: float = 0.0  # 1: a pointed spindle; -1: a blunt rod
+    taper: float = 0.0  # 1: a pointed spindle; -1: blunt
     bend: float = 0.0
     arms: float = 0.0  # length of protrusions, in radii
     spacing: float = 1.2  # where neighbours start to push; below 1 they press into a sheet
@@ -80,6 +87,9 @@ class Recipe:
             "death_rate": sometimes(rng, 0.35, 0, 0.008),
             "persistence": log_uniform(rng, 2, 20),
             "attachment": sometimes(rng, 0.5, 0, 8),
+            "mitosis_frames": log_uniform(rng, 2, 10),
+            "shortest_cycle": log_uniform(rng, 15, 80),
+            "outliers": sometimes(rng, 0.25, 0, 0.2),
             "spin": sometimes(rng, 0.5, 0, 0.25),
             "deformation": log_uniform(rng, 0.04, 0.3),
         }
@@ -91,5 +101,5 @@ class Recipe:
             "debris": round(sometimes(rng, 0.7, 0, 1) ** 2 * 0.7 * area / recipe.diameter**2),
         }
         # A full dish leaves no room to clump in.
-        counts["clumping"] = recipe.clumping * min(1, 2.2 * max(1 - coverage, 0))
+        counts["clumping"] = recipe.clumping * min(1, 2.2 * max(1 - coverage, recipe.rod))
         return replace(recipe, **(counts | fixed))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cytoloop_models.simulator.cell import GENES, Cell
 from cytoloop_models.simulator.recipe import Recipe
+from cytoloop_models.simulator.rods import Rods
 from cytoloop_models.simulator.view import Floats, View
 
 DIRECTIONS = np.linspace(-math.pi, math.pi, 257, dtype=np.float32)
@@ -17,6 +18,7 @@ WAVES = np.concatenate([np.cos(HARMONICS * DIRECTIONS), np.sin(HARMONICS * DIREC
 FALLOFF = np.tile(1.3 * HARMONICS.T**-1.1, 2)
 TEMPO = np.linspace(0.5, 1.5, GENES // 2, dtype=np.float32)
 ARM_DIRECTIONS = np.array([0, math.pi, 0.5, 2.2], np.float32)
+APRON = 0.45  # the score up to which a cell's apron may reach
 FAR = 1.0  # the score of a pixel that no cell reaches
 
 
@@ -50,6 +52,7 @@ class Territories:
         brightnesses = np.array([cell.brightness for cell in cells], np.float32).clip(-2, 2)
         self.gains = np.exp(recipe.look.unevenness * (brightnesses + 0.1 * self.moods[:, 27]))
         self.firmnesses = 1 + 4 * self.roundings
+        self._rods = Rods(cells, recipe) if recipe.rod else None
         self._claim_pixels(self._outlines())
 
     def paint(self, values: ArrayLike) -> Floats:
@@ -124,23 +127,33 @@ class Territories:
                 continue
             dx, dy = columns[left:right] - self.xs[index], rows[top:bottom, None] - self.ys[index]
             cos, sin = math.cos(self.angles[index]), math.sin(self.angles[index])
-            along = dx * cos + dy * sin
-            across = (dy * cos - dx * sin - self.bends[index] * along * along) / self.widths[index]
-            along /= self.lengths[index]
-            direction = (np.arctan2(across, along) * (128 / math.pi) + 128.5).astype(np.intp)
-            score = np.sqrt(along * along + across * across) / outlines[index].take(direction)
-            score = (score - 1) * self.firmnesses[index]
+            radius = self._radius(index, dx * cos + dy * sin, dy * cos - dx * sin, outlines[index])
+            score = (radius - 1) * self.firmnesses[index]
             patch = np.s_[top:bottom, left:right]
             best, rival = self.score[patch], self.rival[patch]
             np.minimum(rival, np.maximum(best, score), out=rival)
             np.copyto(self.owner[patch], index, where=score < best)
             np.minimum(best, score, out=best)
 
+    def _radius(self, index: int, along: Floats, across: Floats, outline: Floats) -> Floats:
+        """Distance from the middle of one cell, which is 1 on its outline."""
+        if self._rods:
+            return self._rods.radius(index, along, across).astype(np.float32)
+        across = (across - self.bends[index] * along * along) / self.widths[index]
+        along = along / self.lengths[index]
+        direction = (np.arctan2(across, along) * (128 / math.pi) + 128.5).astype(np.intp)
+        return np.sqrt(along * along + across * across) / outline.take(direction)
+
     def _bounds(self, outlines: Floats) -> list[list[int]]:
         """Left, right, top and bottom of the part of the view that each cell can touch."""
-        along = 1.15 * outlines * np.cos(DIRECTIONS) * self.lengths[:, None]
-        across = 1.15 * outlines * np.sin(DIRECTIONS) * self.widths[:, None]
-        across += self.bends[:, None] * along**2
+        outlines = outlines * (1 + APRON if self.recipe.look.apron else 1.15)
+        along = outlines * np.cos(DIRECTIONS) * self.lengths[:, None]
+        across = outlines * np.sin(DIRECTIONS) * self.widths[:, None]
+        if self._rods:
+            across = 1.8 * np.sign(across) * self.widths[:, None]
+            across += self._rods.midline(np.arange(len(along))[:, None], along)[0]
+        else:
+            across += self.bends[:, None] * along**2
         cos, sin = np.cos(self.angles)[:, None], np.sin(self.angles)[:, None]
         x = self.xs[:, None] + along * cos - across * sin
         y = self.ys[:, None] + along * sin + across * cos

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cytoloop.tracking import Engine
-from cytoloop_models.simulator import MITOSIS_FRAMES, MODALITIES, Recipe, Specimen, simulate
+from cytoloop_models.simulator import MODALITIES, Recipe, Specimen, simulate
 from support.blobs import draw, events, ids_at, mark, place, scatter
 
 BYSTANDERS = [30 + 30j, 225 + 35j, 40 + 165j]
@@ -85,7 +85,7 @@ def test_a_division_ends_the_mother_and_passes_her_label_on(modality, diameter):
     specimen.divide(mother)
     answers = track(frames + list(shoot(specimen, 10)), diameter, [mark(64 + 64j)])
     ((frame, event),) = [(p.frame, e) for p in answers for e in events([p], "divided")]
-    assert abs(frame - (5 + MITOSIS_FRAMES)) <= 2
+    assert abs(frame - (5 + Recipe.mitosis_frames)) <= 2
     assert (event.cell, event.label) == (1, "a")
     assert {(c.cell, c.parent) for c in answers[-1].cells} == {(d, 1) for d in event.daughters}
     assert labelled(answers[-1]).cell in event.daughters
