@@ -14,6 +14,7 @@ DEFAULT_STREAM = "default"
 
 State = Literal["tracking", "uncertain", "lost"]
 EventKind = Literal["appeared", "mitosis", "divided", "died", "lost", "found", "left", "ended"]
+EditKind = Literal["marked", "renamed", "corrected", "forgotten", "restored"]
 Flaw = Literal["dark", "saturated", "defocused", "moving", "different_field"]
 
 
@@ -62,6 +63,7 @@ class Cell(Struct, gc=False):
     stage_x: float | None = None
     stage_y: float | None = None
     intensity: dict[str, float] | None = None  # its mean in each other channel
+    corrected: bool = False  # the user moved it on this frame, so its step here is not motion
     area: float | None = None  # within the outline, in square pixels
     major_axis: float | None = None  # of the ellipse with the outline's second moments
     minor_axis: float | None = None
@@ -79,6 +81,20 @@ class Event(Struct, frozen=True, omit_defaults=True):
     cell: int
     label: str | None = None
     daughters: tuple[int, ...] = ()
+
+
+class Edit(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a user did to one cell, after a frame. The edits of one request share a number."""
+
+    number: int
+    edit: EditKind
+    stream: str
+    frame: int
+    cell: int
+    label: str | None = None
+    before: Cell | None = None  # None if it was not tracked
+    swapped: int = 0  # the cell that it changed places with
+    undoes: int = 0  # the number of the edit that this takes back
 
 
 class Positions(Struct, kw_only=True):
@@ -106,6 +122,8 @@ class Positions(Struct, kw_only=True):
     method: str = "default"  # of tracking
     file: str | None = None
     latency: float = 0.0  # seconds from the frame's arrival at the daemon to this message
+    edits: tuple[Edit, ...] = ()  # if any, this amends the message of the same stream and frame
+    dropped: tuple[Cell, ...] = ()  # the last rows of cells that were forgotten on this frame
 
 
 class Calibration(Struct, frozen=True, kw_only=True):

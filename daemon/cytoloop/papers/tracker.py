@@ -1,6 +1,6 @@
 """Run one single-object tracker for each marked cell of a stream."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -70,8 +70,7 @@ class PaperTracker:
         for target in self._targets.values():
             target.step(scene, self._settings.update_threshold)
         left = [cell for cell, t in self._targets.items() if not t.is_within(scene.image)]
-        for cell in left:
-            self.drop(cell)
+        self.drop(left)
         return Outcome([Event("left", cell) for cell in left])
 
     def cells(self) -> list[Cell]:
@@ -81,11 +80,17 @@ class PaperTracker:
         for cell, box in boxes.items():
             self._add(cell, box).learn(image)
 
-    def pin(self, cell: int, pinned: bool) -> None:
+    def put(self, cells: Sequence[Cell]) -> None:
+        for cell in cells:
+            target = self._add(cell.cell, Box(cell.x, cell.y, cell.width, cell.height))
+            target.score = cell.confidence
+
+    def pin(self, cells: Collection[int], pinned: bool) -> None:
         """Every cell here was marked, so all are treated alike."""
 
-    def drop(self, cell: int) -> None:
-        del self._targets[cell]
+    def drop(self, cells: Collection[int]) -> None:
+        for cell in cells:
+            del self._targets[cell]
 
     def patches(self, cell: int) -> list[tuple[np.ndarray, float]]:
         return [
@@ -102,10 +107,9 @@ class PaperTracker:
 
     def restore(self, cells: Sequence[Cell], checkpoint: Mapping[str, np.ndarray]) -> None:
         self._targets.clear()
-        for cell in cells:
-            target = self._add(cell.cell, Box(cell.x, cell.y, cell.width, cell.height))
-            target.score = cell.confidence
-            if (saved := checkpoint.get(self._key(cell.cell))) is not None:
+        self.put(cells)
+        for cell, target in self._targets.items():
+            if (saved := checkpoint.get(self._key(cell))) is not None:
                 vector_to_parameters(torch.tensor(saved), _weights(target))
                 target.trained = True
 

@@ -128,7 +128,6 @@ class FrameLoop:
         began = time.perf_counter()
         positions = experiment.engine.track(pixels, header)
         tracked = time.perf_counter()
-        positions.file = header.file
         positions.latency = int((tracked - arrived) * 1e5) / 1e5
         run = experiment.run or experiment.begin()
         text = run.add(positions, experiment.engine.next_cell, key)

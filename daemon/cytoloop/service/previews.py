@@ -1,12 +1,11 @@
 """Small pictures of the newest frames, made at most ten times a second however many ask."""
 
-import math
 import time
 
-import cv2
 import numpy as np
 
 from cytoloop.tracking import Engine
+from cytoloop.tracking.recent import shrink
 from cytoloop_client.messages import Positions
 from cytoloop_client.replies import PreviewHeader
 from cytoloop_client.wire import encode
@@ -27,27 +26,15 @@ class Previews:
             self.clear()
         key = positions.stream, size
         if key not in self._kept:
-            image = self._engine.image(positions.stream)
-            if image is None or image[0] != positions.frame:
+            frame = self._engine.picture(positions.stream, size)
+            if frame is None or frame.number != positions.frame:
                 raise ValueError(
                     f"there is no picture of {positions.stream!r} until its next frame"
                 )
-            self._kept[key] = positions, shrink(image[1], size)
+            self._kept[key] = positions, shrink(frame.image, size)
         shown, pixels = self._kept[key]
         return [encode(PreviewHeader(pixels.dtype.name, pixels.shape, shown)), pixels.tobytes()]
 
     def clear(self) -> None:
         self._kept.clear()
         self._expires = time.monotonic() + FRESH_SECONDS
-
-
-def shrink(plane: np.ndarray, size: int) -> np.ndarray:
-    """Bin by the least whole factor that leaves no side longer than `size`."""
-    if plane.dtype not in (np.uint8, np.uint16, np.float32):
-        plane = plane.astype(np.float32)
-    step = math.ceil(max(plane.shape) / size)
-    if step == 1:
-        return plane
-    rows, columns = (max(side // step, 1) for side in plane.shape)
-    whole = plane[: rows * step, : columns * step]
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)

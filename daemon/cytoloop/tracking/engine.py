@@ -1,26 +1,39 @@
 """Frames in, cell states out: the one engine behind `serve`, `track` and the Python API."""
 
 import hashlib
+import itertools
 import logging
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from cytoloop.tracking import changes
+from cytoloop.tracking.changes import Change
 from cytoloop.tracking.default import sizing
 from cytoloop.tracking.default.tracker import DefaultTracker
-from cytoloop.tracking.marks import cell_under, check_marks
-from cytoloop.tracking.measures import add_intensities
-from cytoloop.tracking.method import Method
+from cytoloop.tracking.edits import Editor
+from cytoloop.tracking.marks import CellGrid, check_marks
+from cytoloop.tracking.method import Box, Method
 from cytoloop.tracking.planes import split_planes
-from cytoloop.tracking.recent import RecentFrames
+from cytoloop.tracking.recent import Frame, RecentFrames
 from cytoloop.tracking.settings import TrackingSettings
 from cytoloop.tracking.stream import Stream
-from cytoloop_client.messages import DEFAULT_STREAM, Calibration, Cell, FrameHeader, Mark, Positions
+from cytoloop.tracking.undo import EditHistory
+from cytoloop_client.messages import (
+    DEFAULT_STREAM,
+    Calibration,
+    Cell,
+    Edit,
+    FrameHeader,
+    Mark,
+    Positions,
+)
 from cytoloop_models.layout import SHIPPED_WEIGHTS
 from cytoloop_models.runtime import load_runner
 
@@ -33,6 +46,7 @@ class Engine:
     """Tracks the cells of any number of streams. It is not thread-safe.
 
     A `ValueError` from any method says what was wrong with the input, and nothing has changed.
+    An edit amends its stream's newest `positions`.
     """
 
     def __init__(self, settings: TrackingSettings | None = None, **overrides: Any) -> None:
@@ -52,7 +66,9 @@ class Engine:
     def reset(self) -> None:
         """Forget every stream and cell, and count ids from 1 again."""
         self.next_cell = 1
-        self._streams: dict[str, Stream] = {}
+        self._editors: dict[str, Editor] = {}
+        self.history = EditHistory()
+        self._newest: Stream | None = None
         self._recent = RecentFrames()
         self._measured: float | None = None
 
@@ -68,10 +84,10 @@ class Engine:
         if not math.isfinite(sum(filter(None, (header.time, header.stage_x, header.stage_y)))):
             raise ValueError("a frame's time and stage position must be finite")
         image, others = split_planes(np.asarray(pixels), header, self.settings.channel)
-        stream = self._streams.get(header.stream)
+        editor = self._editors.get(header.stream)
         if header.marks:
-            self._check(header.marks, image, stream)
-        if stream is None and len(self._streams) >= self.settings.max_streams:
+            self._check(header.marks, image.shape, editor.stream.positions.cells if editor else [])
+        if editor is None and len(self._editors) >= self.settings.max_streams:
             raise ValueError(f"a run holds at most {self.settings.max_streams} streams")
         diameter = self._diameter_for(image)
         if diameter and image.size > MAX_FIELD * diameter**2:
@@ -79,16 +95,18 @@ class Engine:
                 f"a diameter of {diameter:g} is too small for a frame of {image.size:,} pixels; "
                 "check it, or crop the frames"
             )
-        if stream is None:
-            stream = self._streams[header.stream] = self._new_stream(header.stream, self._new_id)
-        calibration = self.calibration
-        if calibration and not calibration.holds_for(header):
-            calibration = None
-        positions = stream.track(image, header, diameter, calibration)
-        if others:
-            add_intensities(positions.cells, others)
-        self._recent.add(header.stream, positions.frame, image)
-        return positions
+        editor = editor or self._open(header.stream)
+        stream = editor.stream
+        if self._newest and self._newest is not stream:
+            self._newest.rest()
+        self._newest = stream
+        editor.label(stream.track(image, header, diameter, self.calibration))
+        self._recent.add(Frame(stream.name, stream.positions.frame, image, others, header.channels))
+        if header.marks:
+            editor.apply(self._changes_for(header.marks, stream), image, number=0)
+            editor.absorb()
+        stream.measure(others, self.calibration)
+        return stream.positions
 
     def mark(
         self, marks: Sequence[Mark], stream: str = DEFAULT_STREAM, frame: int | None = None
@@ -98,19 +116,48 @@ class Engine:
         A mark on a tracked cell sets its label. Otherwise it starts a track or, if its label is
         in use, moves that track to the mark.
         """
-        marks = _checked(FrameHeader(), {"marks": marks}).marks
-        owner = self._stream(stream)
-        image = owner.field.image
-        if not image.size:
-            raise ValueError(f"stream {stream!r} has had no frame since the restart")
-        if frame is not None and frame != owner.pace.frame:
-            marks = self._recent.bring_forward(marks, owner, frame, self._new_stream)
-        self._check(marks, image, owner)
-        return owner.mark(marks, image)
+        owner = self._editor(stream).stream
+        marks = self._on_newest(marks, owner, frame)
+        self._check(marks, owner.positions.shape, owner.positions.cells)
+        return self._edit(stream, self._changes_for(marks, owner))[: len(marks)] if marks else []
+
+    def rename(self, cell: int | str, label: str | None, stream: str = DEFAULT_STREAM) -> Cell:
+        """Set the label of a cell, given by its id or its label; with None, remove it."""
+        found = self._editor(stream).find(cell)
+        return self._edit(stream, changes.for_renaming(found, label, self.positions(stream)))[0]
+
+    def correct(
+        self, cell: int | str, mark: Mark, stream: str = DEFAULT_STREAM, frame: int | None = None
+    ) -> Cell:
+        """Move a track, with its id, label and lineage, to where its cell really is.
+
+        If another track is there, the two change places.
+        """
+        editor = self._editor(stream)
+        found, owner = editor.find(cell), editor.stream
+        [mark] = self._on_newest([mark], owner, frame)
+        check_marks([mark], owner.positions.shape)
+        size = partial(self._sized, owner, self._image(stream))
+        return self._edit(stream, changes.for_correction(found, mark, owner.positions, size))[0]
 
     def forget(self, cell: int | str, stream: str = DEFAULT_STREAM) -> Cell:
-        """Stop tracking a cell, named by its id or its label."""
-        return self._stream(stream).forget(cell)
+        """Stop tracking a cell, given by its id or its label."""
+        return self._edit(stream, [Change(self._editor(stream).find(cell), ended=True)])[0]
+
+    def undo(self, number: int | None = None) -> list[Cell]:
+        """Take back the edits of this number, or else the latest that still stand.
+
+        A track that is put back is followed through the frames since; failing that, it is `lost`.
+        """
+        edits = self.history.undoable(number)
+        editor = self._editor(edits[0].stream)
+        now = editor.stream.positions
+        tracked = {cell.cell for cell in now.cells}
+        for edit in edits:
+            if edit.edit != "forgotten" and edit.cell not in tracked:
+                editor.find(edit.cell)  # says what has become of it
+        follow = partial(self._follow, self._recent.since(now.stream, edits[0].frame))
+        return self._edit(now.stream, changes.for_undoing(edits, now, follow), edits[0].number)
 
     def find_all(self, diameter: float | Literal["auto"] | None) -> None:
         """Track every cell of about this size from now on; with None, the marked ones only."""
@@ -121,21 +168,23 @@ class Engine:
 
     @property
     def streams(self) -> list[str]:
-        return list(self._streams)
+        return list(self._editors)
+
+    def positions(self, stream: str = DEFAULT_STREAM) -> Positions:
+        """A stream's newest positions, as amended by the last edit since."""
+        return self._editor(stream).stream.positions
 
     def cells(self, stream: str = DEFAULT_STREAM) -> list[Cell]:
-        return list(self._stream(stream).cells)
+        return list(self.positions(stream).cells)
 
-    def image(self, stream: str = DEFAULT_STREAM) -> tuple[int, np.ndarray] | None:
-        """The number of a stream's newest frame, and the plane that was tracked."""
-        self._recent.note_watcher()
-        owner = self._streams.get(stream)
-        return (owner.pace.frame, owner.field.image) if owner and owner.field.image.size else None
+    def picture(self, stream: str, side: int) -> Frame | None:
+        """A stream's newest frame, or its thumbnail, for a viewer who wants `side` pixels."""
+        return self._recent.picture(stream, side)
 
     def patches(self, cell: int, stream: str = DEFAULT_STREAM) -> list[tuple[np.ndarray, float]]:
         """A cell's confidence queue, newest first: 8-bit pictures and their confidences."""
-        owner = self._stream(stream)
-        return owner.tracker.patches(owner.find(cell).cell)
+        editor = self._editor(stream)
+        return editor.stream.tracker.patches(editor.find(cell).cell)
 
     @cached_property
     def model_id(self) -> str:
@@ -143,12 +192,15 @@ class Engine:
             f"{self.settings.method}-{hashlib.sha256(self._weights.read_bytes()).hexdigest()[:12]}"
         )
 
-    def checkpoint(self) -> dict[str, np.ndarray]:
-        """Copies of what has been learnt about each cell."""
+    def checkpoint(self, stream: str | None = None, models: bool = True) -> dict[str, np.ndarray]:
+        """Copies of what registration needs and, with `models`, of what was learnt of each cell.
+
+        Another thread may ask for one stream's, while nothing else is done with that stream.
+        """
         return {
-            f"{stream.name}/{key}": array
-            for stream in self._streams.values()
-            for key, array in stream.checkpoint().items()
+            f"{name}/{key}": array
+            for name in (self.streams if stream is None else [stream])
+            for key, array in self._editor(name).stream.checkpoint(models).items()
         }
 
     def resume(
@@ -156,39 +208,108 @@ class Engine:
         last: Iterable[Positions],
         next_cell: int,
         checkpoint: Mapping[str, np.ndarray] | None = None,
+        edits: Iterable[Edit] = (),
     ) -> None:
-        """Carry on from each stream's last positions, with what a checkpoint knows of the cells."""
+        """Carry on from each stream's last positions, a checkpoint, and the latest edits."""
         self.reset()
         self.next_cell = next_cell
         saved: dict[str, dict[str, np.ndarray]] = {}
         for key, array in (checkpoint or {}).items():
             name, _, part = key.rpartition("/")
             saved.setdefault(name, {})[part] = array
+        by_stream: dict[str, list[Edit]] = {}
+        for _, group in itertools.groupby(edits, lambda edit: edit.number):
+            self.history.add(request := list(group))
+            by_stream.setdefault(request[0].stream, []).extend(request)
         for positions in last:
-            stream = self._streams[positions.stream] = self._new_stream(
-                positions.stream, self._new_id
-            )
-            stream.resume(positions, saved.get(positions.stream, {}))
+            editor = self._open(positions.stream)
+            editor.stream.resume(positions, saved.get(positions.stream, {}))
+            editor.resume(by_stream.get(positions.stream, ()))
             self._measured = positions.diameter or self._measured
 
     def _new_id(self) -> int:
         self.next_cell += 1
         return self.next_cell - 1
 
-    def _new_stream(self, name: str, new_id: Callable[[], int]) -> Stream:
-        return Stream(name, self._method, self._run, new_id)
+    def _open(self, name: str) -> Editor:
+        self._editors[name] = Editor(Stream(name, self._method, self._new_id))
+        return self._editors[name]
 
-    def _stream(self, name: str) -> Stream:
-        if name not in self._streams:
+    def _editor(self, name: str) -> Editor:
+        if name not in self._editors:
             raise ValueError(f"no frame has come on stream {name!r}")
-        return self._streams[name]
+        return self._editors[name]
 
-    def _check(self, marks: Sequence[Mark], image: np.ndarray, stream: Stream | None) -> None:
-        check_marks(marks, image.shape)
-        cells = stream.cells if stream else []
+    def _image(self, stream: str) -> np.ndarray | None:
+        frame = self._recent.newest(stream)
+        return frame.image if frame else None
+
+    def _edit(self, stream: str, planned: Sequence[Change], undoes: int = 0) -> list[Cell]:
+        """Carry out one request's changes, and return their cells."""
+        editor, frame = self._editors[stream], self._recent.newest(stream)
+        editor.apply(planned, self._image(stream), self.history.next_number, undoes)
+        if any(change.moved for change in planned):
+            editor.stream.measure(frame.others if frame else {}, self.calibration)
+        now = editor.stream.positions
+        self.history.add(now.edits)
+        rows = {cell.cell: cell for cell in now.cells}
+        return [rows.get(change.cell.cell, change.cell) for change in planned]
+
+    def _changes_for(self, marks: Sequence[Mark], stream: Stream) -> list[Change]:
+        size = partial(self._sized, stream, self._image(stream.name))
+        return changes.for_marks(marks, stream.positions, size, self._new_id)
+
+    def _sized(self, stream: Stream, image: np.ndarray | None, marks: Sequence[Mark]) -> list[Mark]:
+        """The marks, all with boxes. With no image to measure it in, a cell has the usual size."""
+        points = [(mark.x, mark.y) for mark in marks if mark.width is None]
+        now, usual = stream.positions, stream.cell_size
+        if image is None or not points:
+            boxes = [Box(x, y, usual, usual) for x, y in points]
+        else:
+            hint = usual if now.cells or now.diameter else None
+            boxes = sizing.boxes_at(self._run, image, points, hint)
+        each = iter(boxes)
+        return [m if m.width else replace(m, **next(each)._asdict()) for m in marks]
+
+    def _on_newest(self, marks: Sequence[Mark], stream: Stream, frame: int | None) -> list[Mark]:
+        """Marks that were made on a recent frame, at the places that their cells have now."""
+        marks = _checked(FrameHeader(), {"marks": marks}).marks
+        if frame in (None, stream.positions.frame):
+            return list(marks)
+        frames = self._recent.since(stream.name, frame or 0)
+        if not frames:
+            raise ValueError(f"frame {frame} is not among the recent ones; mark on a newer frame")
+        check_marks(marks, frames[0].image.shape)
+        places = self._follow(frames, self._sized(stream, frames[0].image, marks))
+        if not all(places):
+            raise ValueError(f"a cell marked on frame {frame} has since gone from view")
+        return [place for place in places if place]
+
+    def _follow(self, frames: Sequence[Frame], boxes: Sequence[Mark]) -> list[Mark | None]:
+        """Track boxes of the first frame, on the side, to the last. None for those not seen."""
+        if not (frames and boxes):
+            return [None] * len(boxes)
+        new_id = itertools.count(1).__next__
+        editor = Editor(stream := Stream(frames[0].stream, self._method, new_id))
+        named = [replace(box, label=str(index)) for index, box in enumerate(boxes)]
+        for frame in frames:
+            editor.label(stream.track(frame.image, FrameHeader(frame=frame.number), None, None))
+            if frame is frames[0]:
+                editor.apply(
+                    changes.for_marks(named, stream.positions, list, new_id), frame.image, 0
+                )
+        seen = {cell.label: cell for cell in stream.positions.cells if cell.state != "lost"}
+        cells = [seen.get(box.label) for box in named]
+        return [
+            replace(changes.box_of(cell), label=box.label) if cell else None
+            for box, cell in zip(boxes, cells, strict=True)
+        ]
+
+    def _check(self, marks: Sequence[Mark], shape: tuple[int, ...], cells: Sequence[Cell]) -> None:
+        check_marks(marks, shape)
         if len(cells) + len(marks) > self.settings.max_cells:
-            labels = {cell.label for cell in cells if cell.label}
-            new = sum(mark.label not in labels and not cell_under(mark, cells) for mark in marks)
+            labels, grid = {cell.label for cell in cells if cell.label}, CellGrid(cells)
+            new = sum(mark.label not in labels and not grid.under(mark) for mark in marks)
             if new and len(cells) + new > self.settings.max_cells:
                 raise ValueError(f"a stream holds at most {self.settings.max_cells} cells")
 
@@ -200,11 +321,11 @@ class Engine:
         return self._measured if self.diameter == "auto" else self.diameter
 
 
-def _checked(base: Any, changes: Mapping[str, Any]) -> Any:
+def _checked(base: Any, fields: Mapping[str, Any]) -> Any:
     """A copy of a struct with some fields changed, all converted to their stated types."""
-    if unknown := changes.keys() - set(base.__struct_fields__):
+    if unknown := fields.keys() - set(base.__struct_fields__):
         raise ValueError(f"unknown {type(base).__name__} field: {', '.join(sorted(unknown))}")
-    values = msgspec.to_builtins(msgspec.structs.asdict(base) | dict(changes), enc_hook=_plain)
+    values = msgspec.to_builtins(msgspec.structs.asdict(base) | dict(fields), enc_hook=_plain)
     return msgspec.convert(values, type(base))
 
 

@@ -55,8 +55,9 @@ class Field:
         `reported` is the shift that the stage's move should cause: None if it moved, but how
         that shows is not known.
         """
-        if self.flaw is None and self.image.size:
-            self._good_image, self._good_sketch = self.image, self._sketch
+        if self.flaw is None and (self.image.size or self._sketch):
+            self._good_image = self.image if self.image.size else None
+            self._good_sketch = self._sketch
             self._since_good, self._flawed = 0j, 0
         else:
             self._since_good += self.shift
@@ -91,9 +92,15 @@ class Field:
         self.flaw = self.flaw or flaw
         return abs(self.shift - before[0]) > 0.2 * self._cell_size or self.flaw != before[1]
 
+    def release(self, cell_size: float) -> None:
+        """Keep sketches only, and no frame."""
+        if self.image.size and (self._sketch is None or cell_size != self._cell_size):
+            self._sketch, self._cell_size = Sketch.of(self.image, cell_size), cell_size
+        self.image, self._good_image = np.empty((0, 0)), None
+
     def checkpoint(self) -> dict[str, np.ndarray]:
         """The newest frame's sketch, for the first one after a restart to be compared with."""
-        if self.flaw or not self.image.size:
+        if self.flaw or not (self.image.size or self._sketch):
             return {}
         sketch = self._sketch or Sketch.of(self.image, self._cell_size)
         facts = sketch.scale, self._cell_size, sketch.clipped, *self._shape

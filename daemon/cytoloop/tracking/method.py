@@ -1,6 +1,6 @@
 """Where a tracking method plugs in: it supplies a `Tracker` for each stream."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 class Tracker(Protocol):
-    """The cells of one stream. Labels, stage positions and intensities are the stream's job."""
+    """The cells of one stream. Labels, stage positions and intensities are not its job."""
 
     def step(self, scene: Scene) -> Outcome:
         """Follow every cell into a new frame."""
@@ -48,12 +48,15 @@ class Tracker(Protocol):
         """Every current cell, rounded for publication and without its label."""
 
     def start(self, image: np.ndarray, boxes: Mapping[int, Box]) -> None:
-        """Follow these boxes of the newest frame. An id in use starts over at its box."""
+        """Follow these boxes of the newest frame. An id in use moves, and keeps its parent."""
 
-    def pin(self, cell: int, pinned: bool) -> None:
-        """Say whether the user cares for this very cell, as for one that `start` was given."""
+    def put(self, cells: Sequence[Cell]) -> None:
+        """Take up cells as published, to be fitted on the next frame. An id in use starts over."""
 
-    def drop(self, cell: int) -> None: ...
+    def pin(self, cells: Collection[int], pinned: bool) -> None:
+        """Say whether the user cares for these very cells, as for those that `start` was given."""
+
+    def drop(self, cells: Collection[int]) -> None: ...
 
     def patches(self, cell: int) -> list[tuple[np.ndarray, float]]:
         """The cell's queue as 8-bit pictures with their confidences, newest first."""

@@ -1,71 +1,105 @@
-"""The last frames, kept for marks that a user made on a picture which has since been replaced."""
+"""The only place where frames are kept, for marks and previews. It is bounded in bytes."""
 
-import itertools
+import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from msgspec.structs import replace
 
-from cytoloop.tracking.marks import check_marks
-from cytoloop.tracking.stream import Stream
-from cytoloop_client.messages import FrameHeader, Mark
-
-MAX_BYTES = 128 << 20
-FRAMES = 32  # few, since memory that is soon reused is much quicker to fill
+NEWEST_BYTES = 768 << 20  # for each stream's newest frame
+THUMBNAIL_BYTES = 256 << 20  # for what is left of those that do not fit
+THUMBNAIL_SIDE = 512
+EARLIER_BYTES = 128 << 20
+EARLIER_FRAMES = 31  # few, since memory that is soon reused is much quicker to fill
 WATCHED_FRAMES = 1000  # while somebody is looking at the pictures
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
     stream: str
     number: int
-    image: np.ndarray
+    image: np.ndarray  # the plane that was tracked
+    others: Mapping[str, np.ndarray]  # the other channels
+    channels: tuple[str, ...]  # the names of all, if they were given
+
+    @property
+    def nbytes(self) -> int:
+        return self.image.nbytes + sum(plane.nbytes for plane in self.others.values())
+
+
+class _Shelf:
+    """A frame for each stream, the longest kept first."""
+
+    def __init__(self) -> None:
+        self.frames: dict[str, Frame] = {}
+        self.nbytes = 0
+
+    def add(self, frame: Frame) -> None:
+        self.frames[frame.stream] = frame
+        self.nbytes += frame.nbytes
+
+    def take(self, stream: str) -> Frame | None:
+        if frame := self.frames.pop(stream, None):
+            self.nbytes -= frame.nbytes
+        return frame
 
 
 class RecentFrames:
     def __init__(self) -> None:
-        self._frames: deque[_Frame] = deque()
-        self._bytes = 0
+        self._newest, self._thumbnails = _Shelf(), _Shelf()
+        self._earlier: deque[Frame] = deque()
+        self._earlier_bytes = 0
         self._watched_for = 0
+        self._studied: str | None = None  # the stream last looked at in detail
 
-    def add(self, stream: str, number: int, image: np.ndarray) -> None:
-        self._frames.append(_Frame(stream, number, image))
-        self._bytes += image.nbytes
+    def add(self, frame: Frame) -> None:
+        self._thumbnails.take(frame.stream)
+        if replaced := self._newest.take(frame.stream):
+            self._earlier.append(replaced)
+            self._earlier_bytes += replaced.nbytes
+        self._newest.add(frame)
         self._watched_for -= 1
-        limit = WATCHED_FRAMES if self._watched_for > 0 else FRAMES
-        while self._bytes > MAX_BYTES or len(self._frames) > limit:
-            self._bytes -= self._frames.popleft().image.nbytes
+        limit = WATCHED_FRAMES if self._watched_for > 0 else EARLIER_FRAMES
+        while self._earlier_bytes > EARLIER_BYTES or len(self._earlier) > limit:
+            self._earlier_bytes -= self._earlier.popleft().nbytes
+        if self._newest.nbytes > NEWEST_BYTES:
+            self._make_room(spared=(frame.stream, self._studied))
 
-    def note_watcher(self) -> None:
-        self._watched_for = WATCHED_FRAMES
+    def newest(self, stream: str) -> Frame | None:
+        return self._newest.frames.get(stream)
 
-    def bring_forward(
-        self,
-        marks: Sequence[Mark],
-        stream: Stream,
-        number: int,
-        new_stream: Callable[[str, Callable[[], int]], Stream],
-    ) -> list[Mark]:
-        """Follow the cells marked on an earlier frame, on the side, to where they are now."""
-        frames = [frame for frame in self._frames if frame.stream == stream.name]
+    def since(self, stream: str, number: int) -> list[Frame]:
+        """A stream's frames from this one to its newest, or none if they are not all here."""
+        frames = [frame for frame in self._earlier if frame.stream == stream]
         starts = [index for index, frame in enumerate(frames) if frame.number == number]
-        if not starts:
-            raise ValueError(f"frame {number} is not among the recent ones; mark on a newer frame")
-        first, *later = frames[starts[-1] :]
-        check_marks(marks, first.image.shape)
-        named = tuple(
-            replace(stream.sized(mark, first.image), label=str(index))
-            for index, mark in enumerate(marks)
-        )
-        replay = new_stream(stream.name, itertools.count(1).__next__)
-        replay.track(first.image, FrameHeader(frame=number, marks=named), None, None)
-        for frame in later:
-            replay.track(frame.image, FrameHeader(frame=frame.number), None, None)
-        now = {cell.label: cell for cell in replay.cells if cell.state != "lost"}
-        if not all(mark.label in now for mark in named):
-            raise ValueError(f"a cell marked on frame {number} has since gone from view")
-        return [
-            replace(mark, x=cell.x, y=cell.y, width=cell.width, height=cell.height)
-            for mark, cell in zip(marks, (now[each.label] for each in named), strict=True)
-        ]
+        newest = self.newest(stream)
+        return [*frames[starts[-1] :], newest] if starts and newest else []
+
+    def picture(self, stream: str, side: int) -> Frame | None:
+        """The newest frame or its thumbnail, for a viewer who wants so many pixels a side."""
+        self._watched_for = WATCHED_FRAMES
+        if side > THUMBNAIL_SIDE:
+            self._studied = stream
+        return self.newest(stream) or self._thumbnails.frames.get(stream)
+
+    def _make_room(self, spared: tuple[str | None, ...]) -> None:
+        for stream in [stream for stream in self._newest.frames if stream not in spared]:
+            if self._newest.nbytes > NEWEST_BYTES and (frame := self._newest.take(stream)):
+                small = shrink(frame.image, THUMBNAIL_SIDE).copy()
+                names = tuple(name for name in frame.channels if name not in frame.others)
+                self._thumbnails.add(Frame(stream, frame.number, small, {}, names))
+        while self._thumbnails.nbytes > THUMBNAIL_BYTES:
+            self._thumbnails.take(next(iter(self._thumbnails.frames)))
+
+
+def shrink(plane: np.ndarray, size: int) -> np.ndarray:
+    """Bin by the least whole factor that leaves no side longer than `size`."""
+    if plane.dtype not in (np.uint8, np.uint16, np.float32):
+        plane = plane.astype(np.float32)
+    step = math.ceil(max(plane.shape) / size)
+    if step == 1:
+        return plane
+    rows, columns = (max(side // step, 1) for side in plane.shape)
+    whole = plane[: rows * step, : columns * step]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)

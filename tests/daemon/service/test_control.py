@@ -3,7 +3,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from cytoloop.service.previews import shrink
+from cytoloop.tracking.recent import shrink
 from cytoloop_client import Calibration, Mark, RequestError
 from support.live import image, is_on, mark, message, plain_requests
 from support.metrics import fetch, scrape

@@ -1,6 +1,7 @@
 """How large cells are, measured by showing the trunk a frame at several magnifications."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -71,8 +72,14 @@ def typical_diameter(run: Runner, image: np.ndarray) -> float | None:
     return round(max(best.typical, MIN_DIAMETER), 1)
 
 
-def box_at(run: Runner, image: np.ndarray, x: float, y: float, hint: float | None) -> Box:
-    """The box of the cell under a click. `hint` is the size of other cells in this field."""
+def boxes_at(
+    run: Runner, image: np.ndarray, points: Sequence[tuple[float, float]], hint: float | None
+) -> list[Box]:
+    """The box of the cell under each click. `hint` is the size of other cells in this field."""
+    return [_box_at(run, image, x, y, hint) for x, y in points]
+
+
+def _box_at(run: Runner, image: np.ndarray, x: float, y: float, hint: float | None) -> Box:
     trials = [hint] if hint else _trials(image)
     surveys = [_survey(run, image, trial, complex(x, y), _CLICK_SIDE) for trial in trials]
     surveys = [survey for survey in surveys if len(survey.heat)]
@@ -88,7 +95,7 @@ def box_at(run: Runner, image: np.ndarray, x: float, y: float, hint: float | Non
             best, index = scores.max(), scores.argmax()
             centre = complex(centres[index])
             box = Box(centre.real, centre.imag, *survey.sizes[index].tolist())
-    return box_at(run, image, x, y, None) if hint and best < _FAINTEST_MATCH else box
+    return _box_at(run, image, x, y, None) if hint and best < _FAINTEST_MATCH else box
 
 
 def _trials(image: np.ndarray) -> list[float]:

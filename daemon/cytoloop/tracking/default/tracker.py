@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -52,21 +52,30 @@ class DefaultTracker:
 
     def start(self, image: np.ndarray, boxes: Mapping[int, Box]) -> None:
         parents = {cell.cell: cell.parent for cell in self.cells() if cell.cell in boxes}
-        for cell in parents:
-            self.drop(cell)
+        self.drop(parents)
         for population, members in self._sort(boxes).items():
             population.start(image, members, self._legible)
-        for cell, parent in parents.items():
-            population, row = self._find(cell)
-            population.tracks.parent[row] = parent
+            population.tracks.parent[-len(members) :] = [parents.get(c, 0) for c in members]
 
-    def pin(self, cell: int, pinned: bool) -> None:
-        population, row = self._find(cell)
-        population.tracks.pinned[row] = pinned
+    def put(self, cells: Sequence[Cell]) -> None:
+        boxes = {cell.cell: Box(cell.x, cell.y, cell.width, cell.height) for cell in cells}
+        parents = {cell.cell: cell.parent for cell in cells}
+        lost = {cell.cell for cell in cells if cell.state == "lost"}
+        self.drop(boxes)
+        for population, members in self._sort(boxes).items():
+            tracks = Tracks.unfitted(np.array(list(members.values())) / population.diameter)
+            tracks.adopt(list(members), pinned=False)
+            tracks.parent[:] = [parents[cell] for cell in members]
+            tracks.unseen[:] = tracks.peakless[:] = [cell in lost for cell in members]
+            population.add(tracks)
 
-    def drop(self, cell: int) -> None:
-        population, row = self._find(cell)
-        population.remove(np.array([row]))
+    def pin(self, cells: Collection[int], pinned: bool) -> None:
+        for each in self._populations:
+            each.tracks.pinned[np.isin(each.tracks.cell, list(cells))] = pinned
+
+    def drop(self, cells: Collection[int]) -> None:
+        for each in self._populations:
+            each.remove(np.flatnonzero(np.isin(each.tracks.cell, list(cells))))
 
     def patches(self, cell: int) -> list[tuple[np.ndarray, float]]:
         population, row = self._find(cell)
@@ -87,15 +96,7 @@ class DefaultTracker:
             index, _, name = key.partition(".")
             saved.setdefault(index, {})[name] = array
         self._populations = [self._found_population(s["diameter"].item()) for s in saved.values()]
-        boxes = {cell.cell: Box(cell.x, cell.y, cell.width, cell.height) for cell in cells}
-        parents = {cell.cell: cell.parent for cell in cells}
-        lost = {cell.cell for cell in cells if cell.state == "lost"}
-        for population, members in self._sort(boxes).items():
-            tracks = Tracks.unfitted(np.array(list(members.values())) / population.diameter)
-            tracks.adopt(list(members), pinned=False)
-            tracks.parent[:] = [parents[cell] for cell in members]
-            tracks.unseen[:] = tracks.peakless[:] = [cell in lost for cell in members]
-            population.add(tracks)
+        self.put(cells)
         for population, arrays in zip(self._populations, saved.values(), strict=False):
             saving.load(population, arrays)
 
