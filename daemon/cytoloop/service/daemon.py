@@ -10,15 +10,15 @@ from pathlib import Path
 
 import zmq
 
-from cytoloop.service import transport
-from cytoloop.service.experiment import Experiment
-from cytoloop.service.logs import logging_to_stderr
 from cytoloop.service.loop import FrameLoop
-from cytoloop.service.metrics import Metrics
-from cytoloop.service.monitoring import monitoring
-from cytoloop.service.publishing import Publisher
+from cytoloop.service.monitoring.logs import logging_to_stderr
+from cytoloop.service.monitoring.metrics import Metrics
+from cytoloop.service.monitoring.server import monitoring
+from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.settings import ServeSettings, default_data
-from cytoloop.service.sources import choose_source, running
+from cytoloop.service.sockets import transport
+from cytoloop.service.sockets.publishing import Publisher
+from cytoloop.service.sources.choice import choose_source, running
 from cytoloop.service.storage import Storage
 from cytoloop_client.sockets import bind
 from cytoloop_client.wire import encode
@@ -48,7 +48,7 @@ def serve(settings: ServeSettings) -> None:
         experiment = enter(Experiment(settings, storage))
         loop = FrameLoop(experiment, socket, publisher)
         enter(closing(loop.inlet.backlog))
-        collector = Metrics(experiment, loop.tally, loop.inlet)
+        collector = Metrics(experiment, loop.counts, loop.inlet)
         metrics = enter(monitoring(settings.metrics, collector, loop.fault))
         if source:
             enter(running(source, loop.inlet))

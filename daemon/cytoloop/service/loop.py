@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import zmq
 
-from cytoloop.service.backlog import Arrival
-from cytoloop.service.control import Control
-from cytoloop.service.experiment import Experiment
-from cytoloop.service.frames import identity, parse_frame
-from cytoloop.service.inlet import Inlet
-from cytoloop.service.publishing import Publisher
-from cytoloop.service.tally import Tally
-from cytoloop.service.transport import TICK_MS, receive, stay_awake
+from cytoloop.service.control.requests import Control
+from cytoloop.service.monitoring.counts import FrameCounts
+from cytoloop.service.runs.experiment import Experiment
+from cytoloop.service.sockets.frames import identity, parse_frame
+from cytoloop.service.sockets.publishing import Publisher
+from cytoloop.service.sockets.transport import TICK_MS, receive, stay_awake
+from cytoloop.service.sources.backlog import Arrival
+from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client.messages import FrameHeader, Positions
 from cytoloop_client.replies import Heartbeat, Refusal
 from cytoloop_client.wire import encode
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 
 class FrameLoop:
     def __init__(self, experiment: Experiment, socket: zmq.Socket, publisher: Publisher) -> None:
-        self.tally = Tally()
+        self.counts = FrameCounts()
         self.inlet = Inlet(experiment.last)
-        self.control = Control(experiment, self.tally, self.inlet, publisher.address)
+        self.control = Control(experiment, self.counts, self.inlet, publisher.address)
         self._experiment = experiment
         self._socket = socket
         self._publisher = publisher
@@ -56,9 +56,9 @@ class FrameLoop:
         self._publisher.beat(Heartbeat(run.info.run, run.sequence) if run else Heartbeat(None, 0))
 
     def _serve_alone(self) -> None:
-        frames = self.tally.frames
+        frames = self.counts.frames
         self._serve_request()
-        if self.tally.frames > frames:
+        if self.counts.frames > frames:
             stay_awake(self._socket)
 
     def _serve_both(self) -> None:
@@ -133,7 +133,7 @@ class FrameLoop:
         text = run.add(positions, experiment.engine.next_cell, key)
         recorded = time.perf_counter()
         self._publisher.send(positions.stream, text)
-        self.tally.count(positions, arrived, began, tracked, recorded)
+        self.counts.count(positions, arrived, began, tracked, recorded)
         if reply:
             self._socket.send(text)
         if positions.events:
@@ -141,8 +141,8 @@ class FrameLoop:
 
     def _refuse(self, error: Exception, is_frame: bool) -> str:
         """Count and log a failure, which costs that one message and no other."""
-        self.tally.rejected_frames += is_frame
-        self.tally.rejected_requests += not is_frame
+        self.counts.rejected_frames += is_frame
+        self.counts.rejected_requests += not is_frame
         what = "frame" if is_frame else "request"
         if isinstance(error, ValueError | OSError):
             log.warning("rejected a %s: %s", what, error)

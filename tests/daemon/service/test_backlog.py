@@ -3,8 +3,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from cytoloop.service import backlog as module
-from cytoloop.service.backlog import Arrival, Backlog
+from cytoloop.service.sources import backlog as module
+from cytoloop.service.sources.backlog import Arrival, Backlog
 from cytoloop_client import FrameHeader
 
 LONG_AGO, JUST_NOW = -1e9, 1e18

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cytoloop.service.experiment import Experiment
 from cytoloop.service.record import find_run, read_info, read_positions, writing
+from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
 from cytoloop_client import Positions

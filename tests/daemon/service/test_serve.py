@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 import zmq
 
-from cytoloop.service import transport
-from cytoloop.service.experiment import Experiment
 from cytoloop.service.loop import FrameLoop
-from cytoloop.service.metrics import Metrics
-from cytoloop.service.monitoring import monitoring
-from cytoloop.service.publishing import Publisher
+from cytoloop.service.monitoring.metrics import Metrics
+from cytoloop.service.monitoring.server import monitoring
+from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.settings import ServeSettings
+from cytoloop.service.sockets import transport
+from cytoloop.service.sockets.publishing import Publisher
 from cytoloop.service.storage import Storage
 from cytoloop_client import DaemonAway, FramePublisher, Mark, RequestError
 from support.commands import cytoloop
@@ -98,7 +98,7 @@ def test_health_fails_while_the_frame_loop_is_stuck(tmp_path):
     ):
         experiment = Experiment(ServeSettings(stuck_seconds=0.2), storage)
         loop = FrameLoop(experiment, socket, Publisher(publishing, ANY_PORT))
-        metrics = Metrics(experiment, loop.tally, loop.inlet)
+        metrics = Metrics(experiment, loop.counts, loop.inlet)
         with closing(loop.inlet.backlog), monitoring("127.0.0.1:0", metrics, loop.fault) as address:
             wait_until(lambda: health() == 503)
             thread = threading.Thread(target=loop.run)

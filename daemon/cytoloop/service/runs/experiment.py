@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from cytoloop.service.checkpoints import Checkpoints
 from cytoloop.service.record.layout import RUNS, Entry, RunInfo
 from cytoloop.service.record.reading import list_runs, read_entries, read_latest
-from cytoloop.service.run import Latest, Run, new_run_id
+from cytoloop.service.runs.checkpoints import Checkpoints
+from cytoloop.service.runs.run import Latest, Run, new_run_id
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
 from cytoloop.tracking import Engine

@@ -8,12 +8,12 @@ from typing import Any, assert_never
 
 import msgspec
 
-from cytoloop.service.experiment import Experiment
-from cytoloop.service.frames import check_marks, decode
-from cytoloop.service.inlet import Inlet
-from cytoloop.service.previews import Previews
-from cytoloop.service.run import Latest
-from cytoloop.service.tally import Tally
+from cytoloop.service.control.previews import Previews
+from cytoloop.service.monitoring.counts import FrameCounts
+from cytoloop.service.runs.experiment import Experiment
+from cytoloop.service.runs.run import Latest
+from cytoloop.service.sockets.frames import check_marks, decode
+from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client import replies, requests
 from cytoloop_client.messages import Calibration, Positions
 from cytoloop_client.wire import encode
@@ -44,10 +44,12 @@ _REQUESTS = msgspec.json.Decoder(Query | Command)
 
 
 class Control:
-    def __init__(self, experiment: Experiment, tally: Tally, inlet: Inlet, publish: str) -> None:
+    def __init__(
+        self, experiment: Experiment, counts: FrameCounts, inlet: Inlet, publish: str
+    ) -> None:
         self.stopping = threading.Event()
         self._experiment = experiment
-        self._tally = tally
+        self._counts = counts
         self._inlet = inlet
         self._publish = publish
         self._started = time.monotonic()
@@ -137,9 +139,9 @@ class Control:
         }
 
     def _status(self) -> replies.Status:
-        experiment, tally, inlet = self._experiment, self._tally, self._inlet
+        experiment, counts, inlet = self._experiment, self._counts, self._inlet
         run = experiment.run
-        latency, latency_p99 = tally.latency()
+        latency, latency_p99 = counts.latency()
         return replies.Status(
             software=experiment.software,
             model=experiment.engine.model_id,
@@ -154,10 +156,10 @@ class Control:
             stalled=run.stalled if run else False,
             diameter=experiment.engine.diameter,
             streams=[_stream_status(latest) for latest in run.streams.values()] if run else [],
-            frames=tally.frames,
+            frames=counts.frames,
             skipped=inlet.skipped,
-            rejected=tally.rejected_frames + inlet.rejected,
-            frame_rate=tally.frame_rate(),
+            rejected=counts.rejected_frames + inlet.rejected,
+            frame_rate=counts.frame_rate(),
             latency=latency,
             latency_p99=latency_p99,
             source=experiment.settings.source,

@@ -2,9 +2,9 @@
 
 import zmq
 
-from cytoloop.service.frames import parse_frame
-from cytoloop.service.inlet import Inlet
-from cytoloop.service.transport import KeyPair, receive, receiving_socket
+from cytoloop.service.sockets.frames import parse_frame
+from cytoloop.service.sockets.transport import KeyPair, receive, receiving_socket
+from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client.sockets import connect, connection_events
 
 

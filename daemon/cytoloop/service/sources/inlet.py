@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cytoloop.service.backlog import MAX_FRAMES, Arrival, Backlog
+from cytoloop.service.sources.backlog import MAX_FRAMES, Arrival, Backlog
 from cytoloop_client.messages import FrameHeader, Positions
 from cytoloop_client.replies import SourceState
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cytoloop.formats.movies import Reading
 from cytoloop.formats.movies.growing import Bookmark, GrowingMovie
-from cytoloop.service.inlet import Inlet
+from cytoloop.service.sources.inlet import Inlet
 
 POLL_SECONDS = 0.1
 REST = 10  # times as long as a scan took, so that a huge folder costs little of a core

@@ -12,9 +12,9 @@ import psutil
 from prometheus_client import core
 from prometheus_client.registry import Collector
 
-from cytoloop.service.experiment import Experiment
-from cytoloop.service.inlet import Inlet
-from cytoloop.service.tally import LATENCY_BOUNDS, STAGES, Tally
+from cytoloop.service.monitoring.counts import LATENCY_BOUNDS, STAGES, FrameCounts
+from cytoloop.service.runs.experiment import Experiment
+from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client.messages import State
 from cytoloop_client.replies import SourceState
 
@@ -22,9 +22,9 @@ from cytoloop_client.replies import SourceState
 class Metrics(Collector):
     """No label's value comes from outside, so the page never grows."""
 
-    def __init__(self, experiment: Experiment, tally: Tally, inlet: Inlet) -> None:
+    def __init__(self, experiment: Experiment, counts: FrameCounts, inlet: Inlet) -> None:
         self._experiment = experiment
-        self._tally = tally
+        self._counts = counts
         self._inlet = inlet
         self._process = psutil.Process()
 
@@ -33,29 +33,29 @@ class Metrics(Collector):
             yield from part()
 
     def _frames(self) -> Iterator[core.Metric]:
-        tally, inlet = self._tally, self._inlet
-        rejected = tally.rejected_frames + inlet.rejected
-        yield _counter("frames", "Frames tracked.", tally.frames)
+        counts, inlet = self._counts, self._inlet
+        rejected = counts.rejected_frames + inlet.rejected
+        yield _counter("frames", "Frames tracked.", counts.frames)
         yield _counter("frames_skipped", "Frames superseded or unreadable.", inlet.skipped)
         yield _counter("frames_rejected", "Frames refused as malformed.", rejected)
-        yield _counter("frames_flawed", "Frames not fit to learn from.", tally.flaws, "flaw")
-        yield _counter("requests_rejected", "Other requests refused.", tally.rejected_requests)
+        yield _counter("frames_flawed", "Frames not fit to learn from.", counts.flaws, "flaw")
+        yield _counter("requests_rejected", "Other requests refused.", counts.rejected_requests)
         yield _counter("source_restarts", "Failures of the source.", inlet.restarts)
         states = {state: state == inlet.state for state in get_args(SourceState)}
         yield _gauge("source_state", "1 for the state that the source is in.", states, "state")
 
     def _latency(self) -> Iterator[core.Metric]:
-        counts = list(itertools.accumulate(self._tally.latency_counts))
+        counts = list(itertools.accumulate(self._counts.latency_counts))
         yield core.HistogramMetricFamily(
             "cytoloop_frame_latency_seconds",
             "From a frame's arrival to the publication of its positions.",
             buckets=list(zip([*map(str, LATENCY_BOUNDS), "+Inf"], counts, strict=True)),
-            sum_value=sum(self._tally.stage_seconds),
+            sum_value=sum(self._counts.stage_seconds),
         )
         stages = core.SummaryMetricFamily(
             "cytoloop_stage_seconds", "The parts of a frame's latency.", labels=["stage"]
         )
-        for stage, seconds in zip(STAGES, self._tally.stage_seconds, strict=True):
+        for stage, seconds in zip(STAGES, self._counts.stage_seconds, strict=True):
             stages.add_metric([stage], counts[-1], seconds)
         yield stages
 
@@ -76,12 +76,12 @@ class Metrics(Collector):
         yield _gauge("labelled_cells", "Current cells that a user has named.", labelled, "state")
         yield _gauge("untracked_cells", "Cells seen but left out, past the limit.", untracked)
         yield _gauge("confidence_ratio", "Confidence of the current cells.", spread, "statistic")
-        yield _counter("model_updates", "Refits of a cell's model.", self._tally.model_updates)
-        yield _counter("events", "Turns in cells' lives.", self._tally.events, "event")
+        yield _counter("model_updates", "Refits of a cell's model.", self._counts.model_updates)
+        yield _counter("events", "Turns in cells' lives.", self._counts.events, "event")
 
     def _run(self) -> Iterator[core.Metric]:
         experiment, run = self._experiment, self._experiment.run
-        last = (run and run.last_frame_at) or self._tally.last_frame_at
+        last = (run and run.last_frame_at) or self._counts.last_frame_at
         interval = (run and run.interval) or 0
         yield _gauge("run_active", "1 while a run is open.", run is not None)
         yield _gauge("last_frame_timestamp_seconds", "When the last frame was tracked.", last)

@@ -5,8 +5,8 @@ import sys
 import threading
 from collections.abc import Iterable
 
-from cytoloop.service.feed import feed_socket, pass_on
-from cytoloop.service.inlet import Inlet
+from cytoloop.service.sources.feed import feed_socket, pass_on
+from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client.messages import DEFAULT_STREAM
 from cytoloop_client.sockets import bind
 

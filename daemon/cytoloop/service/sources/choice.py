@@ -9,11 +9,11 @@ from pathlib import Path
 
 import zmq
 
-from cytoloop.service.feed import follow_feed
-from cytoloop.service.inlet import Inlet
-from cytoloop.service.micro_manager import follow_micro_manager
 from cytoloop.service.settings import ServeSettings
-from cytoloop.service.transport import KeyPair
+from cytoloop.service.sockets.transport import KeyPair
+from cytoloop.service.sources.feed import follow_feed
+from cytoloop.service.sources.inlet import Inlet
+from cytoloop.service.sources.micro_manager import follow_micro_manager
 from cytoloop_client.sockets import connect, open_socket
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def choose_source(settings: ServeSettings, keys: KeyPair | None) -> Source | Non
     # A folder may be yet to come, but a bare word is more likely a slip.
     if not folder.is_dir() and (folder.exists() or folder.name == name):
         raise ValueError(f"--source {name} is not a folder, tcp://HOST:PORT or micro-manager")
-    from cytoloop.service.folder import follow_folder
+    from cytoloop.service.sources.folder import follow_folder
 
     return lambda inlet: follow_folder(folder, inlet, settings.names)
 

@@ -12,7 +12,7 @@ STAGES = ("wait", "track", "record", "publish")
 RECENT_FRAMES = 200
 
 
-class Tally:
+class FrameCounts:
     """Written by the frame loop alone."""
 
     def __init__(self) -> None:

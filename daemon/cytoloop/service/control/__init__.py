@@ -1,0 +1,1 @@
+"""Answers to requests other than frames."""

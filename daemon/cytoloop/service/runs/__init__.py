@@ -1,0 +1,1 @@
+"""The open run and the engine, kept in step and carried over a restart."""

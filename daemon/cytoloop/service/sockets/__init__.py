@@ -1,0 +1,1 @@
+"""The daemon's side of ZeroMQ: who may connect, frames in, positions out."""
