@@ -21,7 +21,7 @@ def follow(snap, stage, client, mark, frames):
         header, pixels, _ = snap()
         header.marks = () if frame else (mark,)
         # This raises Stopped, with the reason, if it is not safe to go on.
-        steering.observe(client.track(pixels, header), time.monotonic())
+        steering.observe(client.track(pixels, header), time.perf_counter())
         if target := steering.propose(stage.position):
             stage.move_to(*target)
             steering.commit(target)

@@ -25,6 +25,11 @@ def seen(offset=(0, 0), stage=(0, 0), frame=0, state="tracking", cell=1, label="
     return Positions(frame=frame, **defaults | fields)
 
 
+def answer(steering, positions, now=0, here=None):
+    steering.observe(positions, now)
+    return steering.propose(lambda: here or (positions.stage_x, positions.stage_y))
+
+
 def wander(seed, frames, speed=8.0, persistence=10):
     """A persistent random walk's steps, in pixels."""
     rng = np.random.default_rng(seed)
@@ -34,10 +39,22 @@ def wander(seed, frames, speed=8.0, persistence=10):
 
 
 class Loop:
-    """`matrix` is how the camera really lies. The stage's clock counts frames."""
+    """`matrix` is how the camera really lies. The stage's clock counts frames.
 
-    def __init__(self, matrix=PLAIN.matrix, believed=PLAIN, limits=None, start=(0, 0), **stage):
-        self.frame = 0
+    With `picture_noise`, in pixels, the frames carry the measured shift of the whole picture.
+    """
+
+    def __init__(
+        self,
+        matrix=PLAIN.matrix,
+        believed=PLAIN,
+        limits=None,
+        start=(0, 0),
+        picture_noise=None,
+        **stage,
+    ):
+        self.frame, self.picture_noise, self.rng = 0, picture_noise, np.random.default_rng(0)
+        self.table = np.zeros(2)
         self.matrix = np.array(matrix, float)
         self.stage = VirtualStage(**{"delay": 2.5} | stage, clock=lambda: self.frame)
         self.steering = Steering("a", believed, limits)
@@ -51,6 +68,11 @@ class Loop:
             self.offsets.append(np.abs(offset).max())
             flaw = "moving" if self.stage.has_moved_since(self.frame - 0.2) else None
             positions = seen(offset, self.stage.position(), self.frame, **{"flaw": flaw} | fields)
+            before, self.table = self.table, np.array(self.stage.true_position())
+            if self.picture_noise is not None:
+                shift = np.linalg.solve(self.matrix, before - self.table)
+                positions.shift = tuple(self.rng.normal(shift, self.picture_noise))
+                positions.shift_measured = True
             self.steering.observe(positions, now=self.frame)
             if target := self.steering.propose(self.stage.position):
                 self.stage.move_to(*target)

@@ -16,7 +16,8 @@ from cytoloop_client.micromanager.tags import read_header
 from cytoloop_client.micromanager.visits import Courier, Shot, Visit
 from cytoloop_client.stage.geometry import Point
 from cytoloop_client.stage.interface import claim
-from cytoloop_client.stage.steering import Limits, Steering, Stopped
+from cytoloop_client.stage.limits import Limits
+from cytoloop_client.stage.steering import Steering, Stopped
 from cytoloop_client.stage.validity import check_calibration, describe_change
 
 log = logging.getLogger(__name__)

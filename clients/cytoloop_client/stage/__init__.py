@@ -3,7 +3,8 @@
 from cytoloop_client.stage.calibration import calibrate, measure_calibration
 from cytoloop_client.stage.follower import Follower
 from cytoloop_client.stage.interface import Stage
-from cytoloop_client.stage.steering import Limits, Steering, Stopped
+from cytoloop_client.stage.limits import Limits
+from cytoloop_client.stage.steering import Steering, Stopped
 
 __all__ = [
     "Follower",

@@ -10,8 +10,9 @@ from cytoloop_client.messages import Calibration, Positions
 from cytoloop_client.stage.freshness import Freshness
 from cytoloop_client.stage.geometry import length
 from cytoloop_client.stage.interface import Stage, claim
+from cytoloop_client.stage.limits import Limits
 from cytoloop_client.stage.metrics import FollowerMetrics
-from cytoloop_client.stage.steering import PATIENCE_FRAMES, Limits, State, Steering, Stopped
+from cytoloop_client.stage.steering import PATIENCE_FRAMES, State, Steering, Stopped
 from cytoloop_client.stage.validity import stage_position
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Follower:
         with nullcontext() if self._dry_run else claim(self._stage):
             self._report(f"waiting for a cell labelled {self.steering.label}")
             subscription.newest(0)  # whatever was waiting is of unknown age
-            self._emptied = time.monotonic()
+            self._emptied = time.perf_counter()
             while not self._ending.is_set():
                 if self._catch_up(subscription):
                     self._steer()
@@ -74,14 +75,14 @@ class Follower:
             if self._other and self._newest:
                 self._check_other_stream(self._newest, self._other)
                 self._other = None
-        self._emptied = time.monotonic()
+        self._emptied = time.perf_counter()
         return self._newest is not before
 
     def _has_label(self, positions: Positions) -> bool:
         return any(cell.label == self.steering.label for cell in positions.cells)
 
     def _observe(self, positions: Positions) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         # If this process was held up, the message may have been waiting all the while.
         waited = max(now - self._emptied - POLL, 0)
         self._freshness.note(positions, now - waited, time.time() - waited)
@@ -93,7 +94,7 @@ class Follower:
         here, there = stage_position(ours), stage_position(other)
         if here is None or there is None:
             return
-        if length(there - here) > self.steering.flight.reach(here) + self.steering.field / 2:
+        if length(there - here) > self.steering.pending.reach(here) + self.steering.field / 2:
             raise Stopped(
                 f"an acquisition is taking the stage to other positions, such as {other.stream!r}: "
                 "use an acquisition hook to follow cells in it"
@@ -102,7 +103,7 @@ class Follower:
     def _steer(self) -> None:
         steering = self.steering
         target = steering.propose(self._stage.position)
-        now = time.monotonic()  # after reading the stage, which may be slow
+        now = time.perf_counter()  # after reading the stage, which may be slow
         state: State = steering.state
         news = f"{state}: {steering.reason}" if steering.reason else f"following {steering.label}"
         if state == "following" and not self._freshness.is_fresh(now):
@@ -129,7 +130,7 @@ class Follower:
         timeout, interval = self.steering.limits.timeout, self._freshness.interval
         if silence > timeout:
             raise Stopped(f"the daemon has been silent for {timeout:g} s")
-        gap = time.monotonic() - self._freshness.arrived
+        gap = time.perf_counter() - self._freshness.arrived
         if interval is not None and gap > max(timeout, PATIENCE_FRAMES * interval):
             raise Stopped(f"no frame has come for {gap:.0f} s")
 

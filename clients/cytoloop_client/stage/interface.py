@@ -1,12 +1,11 @@
 """What cytoloop needs of a stage, and the claim that keeps two programs from driving one."""
 
-import re
-import tempfile
-from contextlib import ExitStack, suppress
-from pathlib import Path
+import socket
+import zlib
+from contextlib import ExitStack
 from typing import Protocol, runtime_checkable
 
-from filelock import FileLock, Timeout
+CLAIM_PORTS = range(20_000, 32_000)  # below those that any system hands out by itself
 
 
 @runtime_checkable
@@ -21,23 +20,19 @@ class Stage(Protocol):
 
 
 def claim(stage: Stage) -> ExitStack:
-    """Take the stage for this program, until the result is closed or the process ends."""
+    """Take the stage for this program, until the result is closed or the process ends.
+
+    The claim is a bound UDP port, on which nothing is sent or read. Unlike a lock file's folder,
+    it is the same for every user, service and environment on the computer.
+    """
     name = str(getattr(stage, "name", type(stage).__name__))
-    path = Path(tempfile.gettempdir(), re.sub(r"\W", "-", f"cytoloop {name}") + ".lock")
-    lock = FileLock(path, timeout=0, mode=0o666, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ValueError(
-            f"another follower, calibration or acquisition hook is driving the stage ({name}): "
-            "stop it first"
-        ) from None
-
-    def release() -> None:
-        with suppress(OSError):  # on Windows the lock removes its own file
-            path.unlink()
-        lock.release()
-
-    held = ExitStack()
-    held.callback(release)
-    return held
+    port = CLAIM_PORTS[zlib.crc32(name.encode()) % len(CLAIM_PORTS)]
+    with ExitStack() as held:
+        try:
+            held.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+        except OSError:
+            raise ValueError(
+                f"another follower, calibration or acquisition hook is driving the stage ({name}): "
+                f"stop it first. It holds UDP port {port}"
+            ) from None
+        return held.pop_all()

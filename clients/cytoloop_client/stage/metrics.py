@@ -49,7 +49,7 @@ class FollowerMetrics:
         self._age.observe(age)
         self._offset.set(steering.offset)
         self._travel.set(steering.travelled / steering.limits.travel)
-        self._delay.set(steering.flight.delay)
+        self._delay.set(steering.pending.delay)
         for name, gauge in self._states.items():
             gauge.set(name == state)
 

@@ -2,23 +2,26 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from typing import Literal
 
 import numpy as np
 
 from cytoloop_client.messages import Calibration, Cell, Positions
-from cytoloop_client.stage.course import Course
-from cytoloop_client.stage.flight import Flight, Order
+from cytoloop_client.stage.calibration_check import CalibrationCheck
+from cytoloop_client.stage.focus import FocusKeeper
 from cytoloop_client.stage.geometry import Point, Vector, as_point, length, shorten
+from cytoloop_client.stage.limits import Limits
+from cytoloop_client.stage.pending_moves import Order, PendingMoves
 from cytoloop_client.stage.validity import (
     NO_POSITION,
     check_calibration,
     describe_change,
+    describe_method,
     stage_position,
 )
+from cytoloop_client.stage.velocity import Velocity
 
-State = Literal["following", "paused", "lost"]
+State = Literal["following", "paused", "lost", "stopped"]
 
 PATIENCE_FRAMES = 5
 
@@ -33,6 +36,8 @@ LATE = (
     "the frames do not show the stage where it was sent: it is stuck or at its limit, "
     "or they carry an old position"
 )
+MISCALIBRATED = "the picture does not move as the calibration says: calibrate again"
+UNCONFIRMED = "a whole field's travel has not shown the calibration to be right: calibrate again"
 FATES = {"left": "has left the field", "died": "has died", "ended": "is no longer tracked"}
 
 
@@ -40,91 +45,82 @@ class Stopped(ValueError):
     """Following has ended, for the reason given. The stage stays where it is."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limits:
-    """What a follower may do.
-
-    Attributes:
-        max_step: The longest move, in micrometres; half the field if None.
-        travel: How far the stage may go from where following began, in micrometres.
-        dead_band: The shortest move, in micrometres; 2% of the field if None.
-        timeout: Seconds for which a lost cell, a late stage or a silent daemon is waited for.
-    """
-
-    max_step: float | None = None
-    travel: float = 2000.0
-    dead_band: float | None = None
-    timeout: float = 10.0
-
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if value is not None and not value > 0:
-                raise ValueError(f"{name.replace('_', ' ')} must be above 0, not {value}")
-
-
 class Steering:
-    """Keeps one label of one stream centred.
+    """Keeps one labelled cell of one stream centred and, with `keep_focus`, in focus.
 
     `observe` every frame's positions; after the newest, `propose` a move, and `commit` it if it
-    was sent to the stage. The first two raise `Stopped`, and go on doing so.
+    was sent to the stage. `observe` and the proposals raise `Stopped`, and go on doing so.
     """
 
     def __init__(
-        self, label: str, calibration: Calibration | None, limits: Limits | None = None
+        self,
+        label: str,
+        calibration: Calibration | None,
+        limits: Limits | None = None,
+        *,
+        keep_focus: bool = False,
     ) -> None:
         self._calibration = check_calibration(calibration)
         self._matrix = np.array(self._calibration.matrix, float)
-        self._inverse = np.linalg.inv(self._matrix)
         self.label, self.limits = label, limits or Limits()
+        self.cell: int | None = None
         self.state: State = "paused"
         self.reason = "no frame has come yet"
         self.offset = 0.0  # of the cell from the centre, in fields
         self.travelled = 0.0  # micrometres from the start
         self.field = 0.0  # its shorter side, in micrometres
-        self.flight = Flight()
-        self._stopped = False
+        self.pending = PendingMoves()
+        self._check = CalibrationCheck()
+        self._focus = FocusKeeper(self.limits) if keep_focus else None
         self._first: Positions | None = None
-        self._course: Course | None = None
-        self._cell: int | None = None
+        self._velocity: Velocity | None = None
         self._start: Vector | None = None
+        self._aimed_at: int | None = None  # the cell of the last aim, unless since corrected
         self._aim: tuple[Vector, Vector] | None = None  # the frame's stage position, the target
         self._frame, self._now = 0, 0.0
         self._troubles: dict[str, tuple[float, int]] = {}
 
+    @property
+    def focus_note(self) -> str:
+        """Why the cell's focus is not held, or may not be. Empty if all is well."""
+        return self._focus.note if self._focus else ""
+
     def observe(self, positions: Positions, now: float) -> None:
         """Take in a frame that came at `now`, in seconds on any steady clock."""
-        if self._stopped:
-            raise Stopped(self.reason)
+        self._refuse_if_stopped()
         self._aim, self._frame, self._now = None, positions.frame, now
+        if self._focus:
+            self._focus.forget()
+        if any(cell.corrected and cell.cell == self.cell for cell in positions.cells):
+            self._aimed_at = None
+        if positions.edits:  # an amended frame is no new exposure
+            self._find_cell(positions)
+            return
         self._check_setup(positions)
-        waiting = len(self.flight.orders)
         stage = self._stage_of(positions)
-        cell = self._find_cell(positions)
-        if len(self.flight.orders) < waiting:
-            self._troubles.pop("late", None)
-            if self._course and not positions.flaw and (cell is None or cell.state != "tracking"):
-                self._course.trial.upset()
-        if self.flight.orders and self._has_lasted("late"):
-            raise self._stop(LATE)
-        if cell is None:
+        self._check_picture(positions, stage)
+        if (cell := self._find_cell(positions)) is None:
             return
         offset = np.array([cell.x, cell.y]) - (np.array(positions.shape[::-1]) - 1) / 2
-        if positions.flaw or stage is None:
+        if positions.flaw == "different_field":
+            self._hold("paused", "the frame shows a different field")
+        elif positions.flaw or stage is None:
             self._hold("paused", f"the frame is {positions.flaw}")
         elif cell.state != "tracking" or not math.isfinite(length(offset)):
             self._hold("paused", f"{self.label} is uncertain")
         else:
-            self._take_aim(cell, stage, offset, min(positions.shape))
+            self._take_aim(cell, stage, self._matrix @ offset)
+            if self._focus:
+                self._focus.observe(cell, positions.slices)
 
     def propose(self, locate: Callable[[], Point]) -> Point | None:
         """The target for the last frame. `locate` reads the stage, and is called only to move."""
-        if self._stopped:
-            raise Stopped(self.reason)
-        if self._aim is None or self._course is None or self._start is None:
+        self._refuse_if_stopped()
+        if self._aim is None or self._start is None:
             return None
-        (stage, target), orders = self._aim, self.flight.orders
+        (stage, target), orders = self._aim, self.pending.orders
         # A wrong calibration must show itself before moves are allowed to overlap.
-        if orders and not self._course.trial.cleared:
+        if orders and not self._check.confirmed:
             return None
         heading = orders[-1].target if orders else stage
         if length(target - heading) < (self.limits.dead_band or DEAD_BAND * self.field):
@@ -132,81 +128,123 @@ class Steering:
         here = np.array(locate(), float)
         if not self._is_in_place(here, stage):
             return None
-        target = stage + self._matrix @ self._course.trial.temper(self._inverse @ (target - stage))
+        target = stage + self.field * self._check.adjust((target - stage) / self.field)
         for anchor in (stage, heading, here):
             target = anchor + shorten(target - anchor, self.limits.max_step or STEP * self.field)
         if not length(target - self._start) <= self.limits.travel:
-            raise self._stop(
-                f"{self.label} is beyond the travel range of {self.limits.travel:g} um"
-            )
+            raise self.stop(f"{self.label} is beyond the travel range of {self.limits.travel:g} um")
+        if not self._check.allows(target / self.field):
+            raise self.stop(UNCONFIRMED)
         return as_point(target)
 
     def commit(self, target: Point) -> None:
         """Record that the move just proposed was sent to the stage."""
         assert self._aim is not None
-        self.flight.add(Order(np.array(target), self._frame), self._aim[0])
+        self.pending.add(Order(np.array(target), self._frame), self._aim[0])
         self._aim = None
 
+    def propose_focus(self, is_locked: Callable[[], bool]) -> float | None:
+        """Where the middle of the next stack should be, if not where the last one's was.
+
+        `is_locked` says whether a hardware focus lock is on, and is called only to move.
+        """
+        self._refuse_if_stopped()
+        return self._focus.propose(is_locked) if self._focus and self.state == "following" else None
+
+    def stop(self, reason: str) -> Stopped:
+        """End following for good. Returns the exception for the caller to raise."""
+        self._hold("stopped", reason)
+        return Stopped(reason)
+
+    def _refuse_if_stopped(self) -> None:
+        if self.state == "stopped":
+            raise Stopped(self.reason)
+
     def _check_setup(self, positions: Positions) -> None:
-        if change := describe_change(self._calibration, positions):
-            raise self._stop(change)
+        if fault := (
+            describe_change(self._calibration, positions)
+            or describe_method(positions.method, self.limits)
+        ):
+            raise self.stop(fault)
         if self._first is None:
             self._first = positions
             self.field = min(positions.shape) * self._calibration.scale
         if positions.run != self._first.run:
-            raise self._stop("the daemon has begun another run")
+            raise self.stop("the daemon has begun another run")
         if positions.shape != self._first.shape:
-            raise self._stop("the frame's size has changed")
+            raise self.stop("the frame's size has changed")
 
     def _stage_of(self, positions: Positions) -> Vector | None:
         """Where the frame was taken, checked against the orders. None if the stage was moving."""
-        if positions.flaw == "moving":
-            return None
-        if (stage := stage_position(positions)) is None:
-            raise self._stop(NO_POSITION)
-        if self.flight.stray(stage) > TAKEN_OVER * self.field:
-            raise self._stop("something else has moved the stage")
-        self.flight.land(self._frame, stage)
+        stage, waiting = None, len(self.pending.orders)
+        if positions.flaw != "moving":
+            if (stage := stage_position(positions)) is None:
+                raise self.stop(NO_POSITION)
+            if self.pending.stray(stage) > TAKEN_OVER * self.field:
+                raise self.stop("something else has moved the stage")
+            self.pending.settle(self._frame, stage)
+        has_arrived = len(self.pending.orders) < waiting
+        # Under a much stronger objective, a first move carries the whole picture away.
+        if has_arrived and positions.flaw == "different_field" and not self._check.confirmed:
+            raise self.stop(MISCALIBRATED)
+        if has_arrived or self.pending.is_nearer(stage_position(positions)):
+            self._troubles.pop("late", None)
+        if self.pending.orders and self._has_lasted("late"):
+            raise self.stop(LATE)
         return stage
 
+    def _check_picture(self, positions: Positions, stage: Vector | None) -> None:
+        self._check.add_shift(self._matrix @ positions.shift / self.field)
+        if stage is not None and not positions.flaw:
+            self._check.see_picture(self._frame, stage / self.field, positions.shift_measured)
+        if self._check.failed:
+            raise self.stop(MISCALIBRATED)
+
     def _find_cell(self, positions: Positions) -> Cell | None:
-        cell = next((cell for cell in positions.cells if cell.label == self.label), None)
-        if cell is None and self._cell is not None:
-            fates = [event.event for event in positions.events if event.cell == self._cell]
+        """The cell with the label or, if that is gone, the same cell under a new name."""
+        named = [cell for cell in positions.cells if cell.label]
+        cell = next((cell for cell in named if cell.label == self.label), None)
+        if cell is None and self.cell is not None:
+            cell = next((cell for cell in named if self.cell in (cell.cell, cell.parent)), None)
+        if cell and cell.label:
+            self.cell, self.label = cell.cell, cell.label
+        fates = [event.event for event in positions.events if event.cell == self.cell]
+        if "died" in fates or (cell is None and self.cell is not None):
             fate = next((FATES[kind] for kind in FATES if kind in fates), FATES["ended"])
-            raise self._stop(f"{self.label} {fate}")
+            raise self.stop(f"{self.label} {fate}")
         if cell is None:
             self._hold("paused", f"no cell is labelled {self.label}")
         elif cell.state == "lost":
             self._hold("lost", f"{self.label} is lost")
             if self._has_lasted("lost"):
-                raise self._stop(f"{self.label} has been lost for over {self.limits.timeout:g} s")
+                raise self.stop(f"{self.label} has been lost for over {self.limits.timeout:g} s")
             return None
         return cell
 
-    def _take_aim(self, cell: Cell, stage: Vector, offset: Vector, field: int) -> None:
-        if self._course is None or self._start is None:
-            self._course, self._start = Course(field, math.sqrt(cell.width * cell.height)), stage
-        if cell.cell != self._cell:
-            self._course.restart()
-        self._cell = cell.cell
+    def _take_aim(self, cell: Cell, stage: Vector, offset: Vector) -> None:
+        """`offset` is the move that would centre the cell."""
+        is_linked, self._aimed_at = cell.cell == self._aimed_at, cell.cell
+        self._check.see_cell(self._frame, stage / self.field, offset / self.field, is_linked)
+        if self._check.failed:
+            raise self.stop(MISCALIBRATED)
+        if self._velocity is None or self._start is None:
+            size = math.sqrt(cell.width * cell.height) * self._calibration.scale
+            self._velocity, self._start = Velocity(self.field, size), stage
         self._troubles.pop("lost", None)
-        self._course.update(self._frame, self._inverse @ stage, offset, self.flight.delay)
-        if self._course.trial.condemns(offset):
-            raise self._stop("corrections make the error grow: calibrate again")
-        lead = shorten(self._course.velocity * self.flight.delay, MOST_LEAD * field)
-        self._aim = stage, stage + self._matrix @ (offset + lead)
-        self.state, self.reason = "following", ""
-        self.offset, self.travelled = length(offset) / field, length(stage - self._start)
+        self._velocity.update(self._frame, stage + offset, is_linked, self.pending.delay)
+        lead = shorten(self._velocity.value * self.pending.delay, MOST_LEAD * self.field)
+        self._aim = stage, stage + offset + lead
+        self._hold("following", "")
+        self.offset, self.travelled = length(offset) / self.field, length(stage - self._start)
 
     def _is_in_place(self, here: Vector, stage: Vector) -> bool:
         """An absolute target is safe only if the frame and the stage agree on where it is."""
-        if length(here - stage) <= self.flight.reach(stage) + MISPLACED * self.field:
+        if length(here - stage) <= self.pending.reach(stage) + MISPLACED * self.field:
             self._troubles.pop("misplaced", None)
             return True
         self._hold("paused", "the stage is not where the frame was taken")
         if self._has_lasted("misplaced"):
-            raise self._stop(f"the stage is at {here} um, but the frames say {stage}")
+            raise self.stop(f"the stage is at {here} um, but the frames say {stage}")
         return False
 
     def _has_lasted(self, trouble: str) -> bool:
@@ -217,7 +255,3 @@ class Steering:
 
     def _hold(self, state: State, reason: str) -> None:
         self.state, self.reason = state, reason
-
-    def _stop(self, reason: str) -> Stopped:
-        self._stopped, self._aim, self.reason = True, None, reason
-        return Stopped(reason)

@@ -1,20 +1,29 @@
-"""Whether a calibration and a frame are fit to steer by."""
+"""Whether a calibration, a method and a frame are fit to steer by."""
 
 import numpy as np
 
 from cytoloop_client.messages import Calibration, FrameHeader, Positions
 from cytoloop_client.stage.geometry import Vector
+from cytoloop_client.stage.limits import Limits
 
 NO_POSITION = "the frames do not say where the stage was: send stage_x and stage_y with each"
+FOCUS_LOCKED = "a hardware focus lock is on: turn it off, or do not ask to keep the focus"
 MOST_STRETCH = 3  # between a pixel's two sides
+PIXEL_SIZES = 1e-6, 1e6  # micrometres
 
 
 def check_calibration(calibration: Calibration | None) -> Calibration:
     if calibration is None:
         raise ValueError("the stage is not calibrated: run `cytoloop calibrate` first")
     matrix = np.array(calibration.matrix, float)
-    if not (np.isfinite(matrix).all() and np.linalg.cond(matrix) < MOST_STRETCH):
-        raise ValueError(f"no camera has the calibration {calibration.matrix}: calibrate again")
+    if not (
+        PIXEL_SIZES[0] < calibration.scale < PIXEL_SIZES[1]
+        and np.linalg.cond(matrix) < MOST_STRETCH
+    ):
+        raise ValueError(
+            f"no camera has the calibration {calibration.matrix}: its matrix must be invertible, "
+            "in micrometres a pixel, with nearly square pixels; calibrate again"
+        )
     return calibration
 
 
@@ -26,6 +35,21 @@ def describe_change(calibration: Calibration, frame: FrameHeader | Positions) ->
         f"the objective, camera or binning has changed from {_describe(calibration)} "
         f"to {_describe(frame)}: change it back, or calibrate again"
     )
+
+
+def describe_method(method: str, limits: Limits) -> str | None:
+    """Why this tracking method is not to be steered by, if it is not."""
+    if method == "default" or limits.any_method:
+        return None
+    return (
+        f"the method {method} never says that a cell is lost, so the stage would chase a stranger: "
+        "use the default method, or insist with --any-method or Limits(any_method=True)"
+    )
+
+
+def check_method(method: str, limits: Limits) -> None:
+    if fault := describe_method(method, limits):
+        raise ValueError(fault)
 
 
 def stage_position(frame: FrameHeader | Positions) -> Vector | None:

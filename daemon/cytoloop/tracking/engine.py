@@ -18,9 +18,10 @@ from cytoloop.tracking.changes import Change
 from cytoloop.tracking.default import sizing
 from cytoloop.tracking.default.tracker import DefaultTracker
 from cytoloop.tracking.edits import Editor
+from cytoloop.tracking.focus import add_focus
 from cytoloop.tracking.marks import CellGrid, check_marks
 from cytoloop.tracking.method import Box, Method
-from cytoloop.tracking.planes import split_planes
+from cytoloop.tracking.planes import split_planes, tracked_stack
 from cytoloop.tracking.recent import Frame, RecentFrames
 from cytoloop.tracking.settings import TrackingSettings
 from cytoloop.tracking.stream import Stream
@@ -84,6 +85,11 @@ class Engine:
         if not math.isfinite(sum(filter(None, (header.time, header.stage_x, header.stage_y)))):
             raise ValueError("a frame's time and stage position must be finite")
         image, others = split_planes(np.asarray(pixels), header, self.settings.channel)
+        stack = (
+            tracked_stack(np.asarray(pixels), header, self.settings.channel)
+            if header.slices
+            else None
+        )
         editor = self._editors.get(header.stream)
         if header.marks:
             self._check(header.marks, image.shape, editor.stream.positions.cells if editor else [])
@@ -106,6 +112,9 @@ class Engine:
             editor.apply(self._changes_for(header.marks, stream), image, number=0)
             editor.absorb()
         stream.measure(others, self.calibration)
+        stream.positions.slices, stream.positions.method = header.slices, self.settings.method
+        if stack is not None:
+            add_focus(stream.positions.cells, stack, header.slices)
         return stream.positions
 
     def mark(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cytoloop.tracking.focus import sharp_plane
 from cytoloop_client.messages import FrameHeader
 
 MIN_SIDE = 8
@@ -16,7 +17,7 @@ def grey_plane(pixels: np.ndarray, header: FrameHeader, channel: str | int | Non
 def split_planes(
     pixels: np.ndarray, header: FrameHeader, channel: str | int | None
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The plane to track on, and the other channels by name. Stacks are projected by maximum."""
+    """The plane to track on, which is a stack's sharp one, and the others' maxima by name."""
     if pixels.dtype.kind not in "buif":
         raise ValueError(f"pixels must be real numbers, not {pixels.dtype}")
     axes = _axes(pixels.shape, header)
@@ -27,12 +28,28 @@ def split_planes(
         )
     if axes == "YX" and channel is None:
         return pixels, {}
+    volumes = _volumes(pixels, axes, header)
+    tracked = sharp_plane(_grey(volumes.pop(_pick(tuple(volumes), channel))))
+    return tracked, {name: _flatten(volume) for name, volume in volumes.items()}
+
+
+def tracked_stack(pixels: np.ndarray, header: FrameHeader, channel: str | int | None) -> np.ndarray:
+    """The tracked channel as (Z, Y, X), checked against the header's `slices`."""
+    volumes = _volumes(pixels, _axes(pixels.shape, header), header)
+    volume = _grey(volumes[_pick(tuple(volumes), channel)])
+    if len(header.slices) != len(volume) or not np.isfinite(header.slices).all():
+        raise ValueError(
+            f"`slices` must give a finite z for each of the frame's {len(volume)} slices"
+        )
+    return volume
+
+
+def _volumes(pixels: np.ndarray, axes: str, header: FrameHeader) -> dict[str, np.ndarray]:
     stack = _as_czyxs(pixels, axes)
     names = header.channels or tuple(map(str, range(len(stack))))
     if len(names) != len(stack) or len(set(names)) != len(names):
         raise ValueError(f"`channels` must name each of the frame's {len(stack)} channels once")
-    planes = {name: _flatten(volume) for name, volume in zip(names, stack, strict=True)}
-    return planes.pop(_pick(names, channel)), planes
+    return dict(zip(names, stack, strict=True))
 
 
 def _axes(shape: tuple[int, ...], header: FrameHeader) -> str:
@@ -65,9 +82,13 @@ def _as_czyxs(pixels: np.ndarray, axes: str) -> np.ndarray:
 
 
 def _flatten(volume: np.ndarray) -> np.ndarray:
-    """(Z, Y, X, S) to (Y, X). Colours count alike, so their order does not matter."""
-    plane = volume[0] if len(volume) == 1 else np.fmax.reduce(volume)
-    if plane.shape[2] < 3:
+    """(Z, Y, X, S) to (Y, X)."""
+    return _grey(volume[0] if len(volume) == 1 else np.fmax.reduce(volume))
+
+
+def _grey(plane: np.ndarray) -> np.ndarray:
+    """Drops the last axis, S. Colours count alike, so their order does not matter."""
+    if plane.shape[-1] < 3:
         return plane[..., 0]
     grey = np.add(plane[..., 0], plane[..., 1], dtype=np.float32)
     grey += plane[..., 2]

@@ -5,7 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import DTypeLike
-from pymmcore_plus.experimental.unicore import SimpleCameraDevice, UniMMCore, XYStageDevice
+from pymmcore_plus.experimental.unicore import (
+    SimpleCameraDevice,
+    StageDevice,
+    UniMMCore,
+    XYStageDevice,
+)
 
 from cytoloop.virtual.microscope import VirtualMicroscope
 from cytoloop.virtual.stage import VirtualStage
@@ -29,9 +34,9 @@ class Camera(SimpleCameraDevice):
         return np.uint16
 
     def snap(self, buffer: np.ndarray) -> Mapping:
-        end = time.monotonic() + self._microscope.exposure
+        end = time.perf_counter() + self._microscope.exposure
         buffer[:] = self._microscope.snap().pixels
-        time.sleep(max(end - time.monotonic(), 0))
+        time.sleep(max(end - time.perf_counter(), 0))
         return {}
 
 
@@ -61,14 +66,37 @@ class XYStage(XYStageDevice):
     set_origin_y = set_origin_x
 
 
+class FocusDrive(StageDevice):
+    def __init__(self, microscope: VirtualMicroscope) -> None:
+        super().__init__()
+        self._microscope = microscope
+
+    def set_position_um(self, z: float) -> None:
+        self._microscope.z = z
+
+    def get_position_um(self) -> float:
+        return self._microscope.z
+
+    def stop(self) -> None:
+        """Its moves take no time."""
+
+    def home(self) -> None:
+        self._microscope.z = 0.0
+
+    def set_origin(self) -> None:
+        raise NotImplementedError("the virtual focus drive's origin is fixed")
+
+
 def virtual_core(microscope: VirtualMicroscope) -> UniMMCore:
-    """A core whose camera and XY stage are this microscope's. Its stage must keep real time."""
+    """A core whose devices are this microscope's. Its stage must keep real time."""
     core = UniMMCore()
     core.loadPyDevice("Camera", Camera(microscope))
     core.loadPyDevice("XY", XYStage(microscope.stage))
+    core.loadPyDevice("Z", FocusDrive(microscope))
     core.initializeAllDevices()
     core.setCameraDevice("Camera")
     core.setXYStageDevice("XY")
+    core.setFocusDevice("Z")
     core.setAutoShutter(False)  # there is none
     core.definePixelSizeConfig("virtual")
     core.setPixelSizeUm("virtual", microscope.pixel_size)

@@ -1,9 +1,12 @@
 """A camera above a dish of simulated cells."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cytoloop.virtual.defocus import render_slices
 from cytoloop.virtual.stage import VirtualStage
 from cytoloop_client.messages import Calibration, FrameHeader, Mark
 from cytoloop_client.stage.calibration import Snapshot
@@ -21,6 +24,10 @@ class VirtualMicroscope:
         mirrored: Whether the frame's x axis is reversed.
         exposure: Seconds on the stage's clock. A frame is `moving` if the stage moved within it.
         pace: Frames of the specimen's life that pass with each picture; 0 holds it still.
+        z: Where the focus drive is, in micrometres.
+        sample_z: Where it has to be for the cells to be sharp.
+        drift: What is added to `sample_z` with each frame of the specimen's life.
+        depth_of_field: The micrometres of defocus that blur by a pixel.
     """
 
     def __init__(
@@ -33,30 +40,37 @@ class VirtualMicroscope:
         angle: float = 0.0,
         mirrored: bool = False,
         exposure: float = 0.01,
+        depth_of_field: float = 1.0,
     ) -> None:
         self.specimen, self.stage = specimen, stage or VirtualStage()
         self.shape, self.pixel_size, self.angle, self.mirrored = shape, pixel_size, angle, mirrored
         self.exposure, self.pace = exposure, 1.0
         self.optics = "virtual camera"
+        self.z = self.sample_z = self.drift = 0.0
+        self.depth_of_field = depth_of_field
         self.frames = 0
         self._view = self._look()
+        self._rng = np.random.default_rng(0)
+
+    def advance(self, frames: float) -> None:
+        """Let the specimen live, and its focus drift."""
+        self.specimen.advance(frames)
+        self.sample_z += self.drift * frames
 
     def snap(self) -> Snapshot:
-        self.specimen.advance(self.pace)
-        now = self.stage.clock()
-        self._view, (x, y) = self._look(), self.stage.position()
-        header = FrameHeader(
-            frame=self.frames,
-            time=now,
-            stage_x=x,
-            stage_y=y,
-            pixel_size=self.pixel_size,
-            optics=self.optics,
-            moving=self.stage.has_moved_since(now - self.exposure),
-        )
-        pixels = self.specimen.render(self._view)
-        self.frames += 1
+        header = self._expose()
+        if self.z == self.sample_z:
+            pixels = self.specimen.render(self._view)
+        else:
+            pixels = self._render([self.z])[0]
         return Snapshot(header, pixels[:, ::-1] if self.mirrored else pixels)
+
+    def snap_stack(self, slices: Sequence[float]) -> Snapshot:
+        """One time point, with a slice at each of these positions of the focus drive."""
+        header = self._expose()
+        header.axes, header.slices = "ZYX", tuple(map(float, slices))
+        pixels = self._render(slices)
+        return Snapshot(header, pixels[..., ::-1] if self.mirrored else pixels)
 
     def locate(self, cell: Cell, label: str | None = None) -> Mark:
         """Where a cell truly is in the last picture."""
@@ -78,6 +92,26 @@ class VirtualMicroscope:
             optics=self.optics,
             pixel_size=self.pixel_size,
         )
+
+    def _expose(self) -> FrameHeader:
+        self.advance(self.pace)
+        now = self.stage.clock()
+        self._view, (x, y) = self._look(), self.stage.position()
+        header = FrameHeader(
+            frame=self.frames,
+            time=now,
+            stage_x=x,
+            stage_y=y,
+            pixel_size=self.pixel_size,
+            optics=self.optics,
+            moving=self.stage.has_moved_since(now - self.exposure),
+        )
+        self.frames += 1
+        return header
+
+    def _render(self, slices: Sequence[float]) -> NDArray[np.uint16]:
+        blurs = [abs(z - self.sample_z) / self.depth_of_field for z in slices]
+        return render_slices(self.specimen, self._view, blurs, self._rng)
 
     def _look(self) -> View:
         middle = np.array(View(self.specimen.recipe.world).middle)

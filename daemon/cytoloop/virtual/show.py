@@ -52,9 +52,9 @@ class Show:
         self, feed: FramePublisher, positions: Subscription, known: Calibration, seconds: float
     ) -> None:
         """Film and follow until the time is up, or Ctrl-C. If following stops, mark anew."""
-        end = time.monotonic() + seconds
+        end = time.perf_counter() + seconds
         with suppress(KeyboardInterrupt):
-            while time.monotonic() < end:
+            while time.perf_counter() < end:
                 rover = Rover(self._microscope)
                 follower = Follower(
                     LABEL, self._microscope.stage, known, LIMITS, metrics=self.metrics
@@ -64,7 +64,7 @@ class Show:
                 thread.start()
                 try:
                     self._film(feed, rover, mark=True)
-                    while thread.is_alive() and time.monotonic() < end:
+                    while thread.is_alive() and time.perf_counter() < end:
                         self._film(feed, rover)
                 finally:
                     follower.end()
@@ -87,7 +87,7 @@ class Show:
         }
 
     def _film(self, feed: FramePublisher, rover: Rover, mark: bool = False) -> None:
-        due = time.monotonic() + 1 / RATE
+        due = time.perf_counter() + 1 / RATE
         header, pixels, _ = self._microscope.snap()
         truth = self._microscope.locate(rover.cell, LABEL)
         header.time, header.marks = time.time(), (truth,) if mark else ()
@@ -97,7 +97,7 @@ class Show:
             max(abs(truth.y / FIELD[0] - 0.5), abs(truth.x / FIELD[1] - 0.5)) < 0.25
         )
         rover.live()
-        time.sleep(max(due - time.monotonic(), 0))
+        time.sleep(max(due - time.perf_counter(), 0))
 
 
 def _follow(follower: Follower, positions: Subscription) -> None:

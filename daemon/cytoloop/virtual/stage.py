@@ -27,7 +27,7 @@ class VirtualStage:
         delay: float = 0.0,
         speed: float = math.inf,
         backlash: float = 0.0,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.name = f"virtual {os.getpid()} {id(self)}"
         self.clock = clock

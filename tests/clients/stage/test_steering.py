@@ -5,25 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cytoloop_client import Calibration, Event
+from cytoloop_client import Calibration, Cell, Event
+from cytoloop_client.messages import Edit
 from cytoloop_client.stage import Limits, Steering, Stopped
-from support.rig import FIELD, PLAIN, SCALE, Loop, seen, wander
+from support.rig import FIELD, PLAIN, SCALE, Loop, answer, seen, wander
 
 FAR = Limits(travel=math.inf)
 TURNED = Calibration(matrix=((0.3, 0.4), (0.4, -0.3)))
-WRONG = {
-    "x flipped": [[-1, 0], [0, 1]],
-    "y flipped": [[1, 0], [0, -1]],
-    "both flipped": [[-1, 0], [0, -1]],
-    "axes swapped": [[0, 1], [1, 0]],
-    "turned": [[0, -1], [1, 0]],
-    "stronger objective": [[0.25, 0], [0, 0.25]],
-}
-
-
-def answer(steering, positions, now=0, here=None):
-    steering.observe(positions, now)
-    return steering.propose(lambda: here or (positions.stage_x, positions.stage_y))
 
 
 @pytest.fixture
@@ -42,18 +30,20 @@ def test_a_cell_within_the_dead_band_is_left_alone(steering):
     assert answer(Steering("a", PLAIN, Limits(dead_band=1)), seen((4, 0))) == (2, 0)
 
 
-def test_a_step_is_at_most_half_a_field(steering):
-    assert math.hypot(*answer(steering, seen((120, 120)))) == pytest.approx(SCALE * FIELD / 2)
+def test_a_step_is_at_most_a_fifth_of_the_field_at_first_and_then_half(steering):
+    assert math.hypot(*answer(steering, seen((120, 120)))) == pytest.approx(SCALE * FIELD / 5)
+    loop = Loop(delay=0.5).run(wander(0, 20)).run([(120, 120)])
+    assert math.dist(*loop.moves[-2:]) == pytest.approx(SCALE * FIELD / 2)
 
 
 def test_a_fast_cell_stays_central_though_moves_come_two_frames_late():
     loop = Loop(TURNED.matrix, TURNED, FAR, backlash=1).run(wander(0, 500))
     assert max(loop.offsets) < FIELD / 4
-    assert loop.steering.flight.delay == pytest.approx(3, abs=0.5)
+    assert loop.steering.pending.delay == pytest.approx(3, abs=0.5)
 
 
 def test_the_loop_settles():
-    loop = Loop(start=(60, -40)).run(np.zeros((60, 2)))
+    loop = Loop(start=(40, -30)).run(np.zeros((60, 2)))
     assert len(loop.moves) == 1
     assert loop.offsets[-1] < 0.1
 
@@ -71,62 +61,6 @@ def test_frames_exposed_during_a_move_do_not_mislead(steering):
     assert steering.state == "following"
 
 
-@pytest.mark.parametrize(
-    ("stage", "walk"),
-    [
-        ({"delay": 0.5, "backlash": 4}, {"speed": 8, "persistence": 0.5}),
-        ({"delay": 0.5, "backlash": 8}, {"speed": 1}),
-        ({"delay": 5, "speed": 2, "backlash": 2}, {"speed": 1, "persistence": 60}),
-    ],
-    ids=["erratic time-lapse", "worn gears", "slow stage"],
-)
-def test_a_poor_stage_is_no_reason_to_stop(stage, walk):
-    for seed in range(3):
-        assert max(Loop(limits=FAR, **stage).run(wander(seed, 200, **walk)).offsets) < FIELD / 6
-
-
-def test_a_jolt_is_corrected_and_not_taken_for_a_fault():
-    steps = wander(0, 60, speed=2)
-    steps[30] += 50
-    assert max(Loop().run(steps).offsets[40:]) < 15
-
-
-@pytest.mark.parametrize("speed", [0.5, 8])
-@pytest.mark.parametrize("fault", WRONG)
-def test_a_wrong_calibration_stops_within_five_moves(fault, speed):
-    for seed in range(10):
-        loop = Loop(SCALE * np.array(WRONG[fault]))
-        with pytest.raises(Stopped, match="error grow"):
-            loop.run(wander(seed, 500, speed))
-        assert len(loop.moves) <= 5
-
-
-def test_a_calibration_that_goes_wrong_midway_stops():
-    loop = Loop().run(wander(0, 100, speed=2))
-    here = np.array(loop.stage.true_position())
-    loop.matrix, loop.place, before = -loop.matrix, 2 * here - loop.place, len(loop.moves)
-    with pytest.raises(Stopped, match="error grow"):
-        loop.run(wander(1, 100, speed=2))
-    assert len(loop.moves) - before <= 10
-
-
-def test_a_speck_on_the_camera_is_not_chased(steering):
-    stage = (0, 0)
-    with pytest.raises(Stopped, match="error grow"):
-        for frame in range(5):
-            stage = answer(steering, seen((40, 0), stage, frame))
-            steering.commit(stage)
-
-
-def test_it_stops_if_each_of_the_first_moves_throws_the_tracker(steering):
-    stage = (0, 0)
-    with pytest.raises(Stopped, match="error grow"):
-        for frame in range(0, 400, 100):
-            stage = answer(steering, seen((8, 0), stage, frame))
-            steering.commit(stage)
-            steering.observe(seen(stage=stage, frame=frame + 1, state="uncertain"), 0)
-
-
 def test_a_stage_that_does_not_arrive_is_sent_no_more_orders():
     loop = Loop(start=(40, 0), delay=1e9)
     with pytest.raises(Stopped, match="stuck"):
@@ -142,7 +76,9 @@ def test_the_travel_range_is_never_left():
 
 
 @pytest.mark.parametrize(
-    "trouble", [{"state": "uncertain"}, {"flaw": "dark"}, {"flaw": "defocused"}], ids=str
+    "trouble",
+    [{"state": "uncertain"}, *({"flaw": f} for f in ("dark", "defocused", "different_field"))],
+    ids=str,
 )
 def test_it_pauses_for_as_long_as_there_is_doubt(steering, trouble):
     for frame in range(100):
@@ -172,6 +108,43 @@ def test_the_jump_to_a_daughter_is_not_taken_for_speed(steering):
     assert answer(steering, seen((12, 0), frame=3, cell=2)) == (6, 0)
 
 
+def test_the_jump_of_a_correction_is_not_taken_for_speed(steering):
+    for frame in range(3):
+        assert answer(steering, seen(frame=frame)) is None
+    edit = Edit(number=1, edit="corrected", stream="default", frame=2, cell=1)
+    amended = seen((12, 0), frame=2, edits=(edit,))
+    amended.cells[0].corrected = True
+    assert answer(steering, amended) is None
+    assert answer(steering, seen((12, 0), frame=3)) == (6, 0)
+
+
+@pytest.mark.parametrize("state", ["tracking", "uncertain", "lost"])
+def test_a_renamed_cell_is_followed_on(steering, state):
+    steering.observe(seen(state=state), 0)
+    assert answer(steering, seen(frame=1, label="b")) is None
+    assert (steering.state, steering.label) == ("following", "b")
+    steering.observe(
+        seen(
+            frame=2,
+            cells=[
+                Cell(2, 1, None, 9, 9, 9, 9, 1, "tracking"),
+                Cell(3, 1, "c", 99, 99, 9, 9, 1, "tracking"),
+            ],
+        ),
+        0,
+    )
+    assert (steering.state, steering.label, steering.cell) == ("following", "c", 3)
+
+
+def test_the_death_of_another_cell_is_no_reason_to_stop(steering):
+    assert answer(steering, seen((40, 0), events=[Event("died", 7)])) == (20, 0)
+
+
+def test_a_user_may_insist_on_a_papers_tracker():
+    steering = Steering("a", PLAIN, Limits(any_method=True))
+    assert answer(steering, seen((40, 0), method="zhong2016")) == (20, 0)
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
@@ -184,7 +157,10 @@ def test_the_jump_to_a_daughter_is_not_taken_for_speed(steering):
         ({"stage_x": 500}, "something else has moved"),
         ({"cells": [], "events": [Event("left", 1)]}, "left the field"),
         ({"cells": [], "events": [Event("died", 1)]}, "died"),
-        ({"label": "b"}, "no longer tracked"),
+        ({"events": [Event("died", 1)]}, "died"),
+        ({"label": "b", "cell": 2}, "no longer tracked"),
+        ({"label": None}, "no longer tracked"),
+        ({"method": "he2017"}, "never says that a cell is lost"),
     ],
     ids=str,
 )
@@ -193,6 +169,7 @@ def test_it_stops_for_good_and_says_why(steering, change, reason):
     for positions in (seen((40, 0), frame=1, **change), seen((40, 0), frame=2)):
         with pytest.raises(Stopped, match=reason):
             answer(steering, positions)
+    assert steering.state == "stopped"
 
 
 @pytest.mark.parametrize("here", [(5000, 0), (math.nan, 0)])

@@ -1,7 +1,6 @@
 """Carrying out requests other than frames."""
 
 import logging
-import math
 import threading
 import time
 from typing import Any, assert_never
@@ -15,7 +14,8 @@ from cytoloop.service.runs.run import Latest
 from cytoloop.service.sockets.frames import check_marks, decode
 from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client import replies, requests
-from cytoloop_client.messages import Calibration, Positions
+from cytoloop_client.messages import Positions
+from cytoloop_client.stage.validity import check_calibration
 from cytoloop_client.wire import encode
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,8 @@ class Control:
             case requests.Forget():
                 return replies.Cells([experiment.forget(command.cell, command.stream)])
             case requests.Calibrate():
-                _check_calibration(command.calibration)
+                if command.calibration:
+                    check_calibration(command.calibration)
                 experiment.calibrate(command.calibration)
                 log.info("calibration set to %s", command.calibration)
                 return replies.CalibrationReply(command.calibration)
@@ -182,10 +183,3 @@ def _stream_status(latest: Latest) -> replies.StreamStatus:
         labels={cell.label: cell.state for cell in positions.cells if cell.label},
         flaw=positions.flaw,
     )
-
-
-def _check_calibration(calibration: Calibration | None) -> None:
-    if calibration:
-        (a, b), (c, d) = calibration.matrix
-        if not (math.hypot(a, b, c, d) < 1e6 and abs(a * d - b * c) > 1e-12):
-            raise ValueError("a calibration's matrix must be invertible, in micrometres a pixel")
