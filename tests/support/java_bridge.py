@@ -1,7 +1,7 @@
 """A stand-in for Micro-Manager's Java server, in front of a real MMCore.
 
 It speaks PyJavaZ's wire protocol to the unmodified pycromanager client, and offers only methods
-that the Java core has.
+that the Java core has. As in the window's Live mode, a peek's tags say nothing of devices.
 """
 
 import itertools
@@ -25,21 +25,25 @@ METHODS = {
         "deviceBusy": [STRING],
         "getAPIVersionInfo": [],
         "getBytesPerPixel": [],
+        "getCameraChannelName": ["long"],
         "getCameraDevice": [],
         "getChannelGroup": [],
         "getCurrentConfigFromCache": [STRING],
-        "getImage": [],
+        "getImage": ["long"],
         "getImageHeight": [],
         "getImageWidth": [],
-        "getLastTaggedImage": [],
         "getLoadedDevices": [],
+        "getNBeforeLastTaggedImage": ["long"],
+        "getNumberOfCameraChannels": [],
         "getNumberOfComponents": [],
         "getPixelSizeUm": [],
         "getProperty": [STRING, STRING],
+        "getRemainingImageCount": [],
         "getXPosition": [],
         "getXYStageDevice": [],
         "getYPosition": [],
         "hasProperty": [STRING, STRING],
+        "isContinuousFocusEnabled": [],
         "isSequenceRunning": [],
         "setXYPosition": ["double", "double"],
         "snapImage": [],
@@ -72,6 +76,7 @@ class JavaBridge:
         self.objects = {}
         self.calls = Counter()
         self.stalled = False
+        self.overreads = 0  # peeks past an image's end, each of which may crash the real one
         self._codes = itertools.count()
         self.start()
 
@@ -131,32 +136,28 @@ class JavaBridge:
             assert self.has_window, "no Studio in headless mode"
             manager = java_object(MANAGER, isAcquisitionRunning=lambda: self.acquiring)
             return java_object(STUDIO, acquisitions=lambda: manager)
-        own = {"getLastTaggedImage": self._tagged_image, "getImage": self._snapped_image}
+        own = {"getNBeforeLastTaggedImage": self._tagged_image, "getImage": self._snapped_image}
         return java_object(
             CORE, **{name: own.get(name) or getattr(self.core, name) for name in METHODS[CORE]}
         )
 
-    def _snapped_image(self):
+    def _snapped_image(self, camera):
         # pymmcore-plus would turn colour into R, G and B; Java does not.
-        return self.core.getImage(fix=False)
+        return self.core.getImage(camera, fix=False)
 
-    def _tagged_image(self):
+    def _tagged_image(self, back):
         core, metadata = self.core, pymmcore.Metadata()
-        pixels = core.getLastImageMD(metadata)
+        pixels = core.getNBeforeLastImageMD(back, metadata)
         tags = {key: metadata.GetSingleTag(key).GetValue() for key in metadata.GetKeys()}
-        state, group = pymmcore.CMMCore.getSystemStateCache(core), core.getChannelGroup()
-        for setting in map(state.getSetting, range(state.size())):
-            tags[f"{setting.getDeviceLabel()}-{setting.getPropertyName()}"] = (
-                setting.getPropertyValue()
-            )
+        self.overreads += pixels.size > int(tags["Width"]) * int(tags["Height"])
+        group = core.getChannelGroup()
         tags |= {
-            "Core-Camera": core.getCameraDevice(),
             "Width": core.getImageWidth(),
             "Height": core.getImageHeight(),
             "PixelType": self._pixel_type()[0],
             "PixelSizeUm": core.getPixelSizeUm(True),
             "Binning": str(core.getProperty(core.getCameraDevice(), "Binning")),
-            "Channel": core.getCurrentConfigFromCache(group) if group else "Default",
+            "Channel": (group and core.getCurrentConfigFromCache(group)) or "Default",
         }
         return java_object("mmcorej.TaggedImage", pix=pixels, tags=tags)
 

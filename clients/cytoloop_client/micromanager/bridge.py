@@ -1,22 +1,26 @@
-"""The bridge to Micro-Manager's Java side, which only a disposable process may hold.
+"""The bridge to Micro-Manager's Java side, held by a disposable child process.
 
-A call over it never returns if Micro-Manager dies, and cannot be interrupted safely. So one
-thread of a child process makes every call, and a watchdog ends the process when one is overdue.
+A call over it never returns if Micro-Manager dies, and cannot be interrupted safely. So a child
+makes every call, and is killed when an answer is overdue. Each way, a message is a line of JSON:
+`[method, *arguments]` in, and `{"result": ...}` or `{"error": ...}` out.
 """
 
-import math
-import os
+import contextlib
+import json
+import queue
 import socket
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import SimpleNamespace
+from typing import Any
 
-from cytoloop_client.micromanager.microscope import Microscope
+from cytoloop_client.sockets import PATIENCE, Closing
 
+CHILD = "cytoloop_client.micromanager.child"
 DEFAULT_PORT = 4827
-DEADLINE = 5.0  # seconds
+DEADLINE = 5.0  # seconds for an answer
+START_DEADLINE = 60.0  # seconds for the child's imports, which a virus scanner may slow down
 
 
 def absence(port: int) -> str | None:
@@ -31,50 +35,65 @@ def absence(port: int) -> str | None:
     return None
 
 
-def explain(error: Exception) -> str:
-    """The first line of a failure; Java's stack follows it."""
-    line = str(error).partition("\n")[0]
-    return line if isinstance(error, ValueError) else f"Micro-Manager failed: {line}"
+class Bridge(Closing):
+    """A child that has attached to Micro-Manager. Close it after any error."""
 
-
-class Watchdog:
-    """Reports a call that outlasts the deadline, and ends the process."""
-
-    def __init__(self, deadline: float, report: Callable[[str], None]) -> None:
-        self._deadline, self._report = deadline, report
-        self._due = math.inf
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        self._due = time.monotonic() + self._deadline
+    def __init__(self, port: int, deadline: float = DEADLINE) -> None:
+        if problem := absence(port):
+            raise ValueError(problem)
+        self._deadline, self._overdue = (
+            START_DEADLINE,
+            "the reader of Micro-Manager has not started",
+        )
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._heard = time.monotonic()
+        pipe, command = subprocess.PIPE, [sys.executable, "-m", CHILD, str(port)]
+        self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
         try:
-            yield
-        finally:
-            self._due = math.inf
+            self.receive()  # it has loaded
+            self._deadline, self._overdue = deadline, "Micro-Manager has not answered"
+            self.receive()  # it has attached
+        except BaseException:
+            self.close()
+            raise
 
-    def _watch(self) -> None:
-        while time.monotonic() < self._due:
-            time.sleep(0.1)
-        try:
-            self._report(f"Micro-Manager has not answered for {self._deadline:g} s")
-        finally:
-            os._exit(1)
+    def send(self, method: str, *arguments: Any) -> None:
+        assert self._child.stdin
+        self._heard = time.monotonic()
+        with contextlib.suppress(OSError):  # `receive` tells why the child has gone
+            self._child.stdin.write(json.dumps([method, *arguments]).encode() + b"\n")
+            self._child.stdin.flush()
 
+    def has_result(self) -> bool:
+        """Whether `receive` would return at once. Raises if a result is overdue."""
+        is_overdue = time.monotonic() - self._heard > self._deadline
+        if is_overdue and self._lines.empty():
+            raise ValueError(f"{self._overdue} for {self._deadline:g} s")
+        return not self._lines.empty()
 
-def connect(port: int, watchdog: Watchdog) -> Microscope:
-    """Attach to Micro-Manager. The process must then end with `os._exit`, or it may hang."""
-    if problem := absence(port):
-        raise ValueError(problem)
-    import pyjavaz.bridge
-    from pycromanager import Core, Studio
+    def receive(self) -> Any:
+        while True:
+            try:
+                reply = json.loads(self._lines.get(timeout=PATIENCE))
+            except queue.Empty:
+                self.has_result()
+                continue
+            if "error" in reply:
+                raise ValueError(reply["error"])
+            return reply["result"]
 
-    # It would leave an exit handler behind for every frame, a gigabyte of them in a day.
-    pyjavaz.bridge.atexit = SimpleNamespace(register=lambda handler: None)
-    with watchdog.watching():
-        core = Core(port=port, timeout=round(1000 * DEADLINE))
-        try:
-            studio = Studio(port=port)
-        except Exception:  # a headless Micro-Manager has no window, and so no acquisitions
-            return Microscope(core)
-        return Microscope(core, studio.acquisitions())
+    def close(self) -> None:
+        with contextlib.suppress(OSError), self._child as child:
+            child.kill()
+            self._listener.join()
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        for line in self._child.stdout:
+            if line.strip():
+                self._heard = time.monotonic()
+                self._lines.put(line)
+        ending = f"the reader of Micro-Manager ended with status {self._child.wait()}"
+        self._lines.put(json.dumps({"error": ending}).encode())

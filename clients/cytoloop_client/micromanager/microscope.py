@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -27,13 +27,23 @@ def bridge_name(port: int) -> str:
     return f"Micro-Manager on port {port}"
 
 
+class Peek(NamedTuple):
+    """An image in Live mode's buffer. Its pixels cross the bridge only when fetched."""
+
+    tags: Tags
+    fetch_pixels: Callable[[], NDArray | None]
+
+
 class Microscope:
     """A core's camera and XY stage. It is a `Stage`.
 
-    `acquisitions` is the acquisition manager of Micro-Manager's window, if there is one.
+    Args:
+        acquisitions: The acquisition manager of Micro-Manager's window, if there is one.
+        camera: Which of a Multi Camera device's cameras to follow; its first if None.
     """
 
-    def __init__(self, core: Any, acquisitions: Any = None) -> None:
+    def __init__(self, core: Any, acquisitions: Any = None, *, camera: str | None = None) -> None:
+        self.camera = camera
         self._core, self._acquisitions = core, acquisitions
         self._port: int | None = getattr(core, "_creation_port", None)  # only Java's has one
         self.name = bridge_name(self._port) if self._port else f"core {os.getpid()} {id(core)}"
@@ -69,9 +79,28 @@ class Microscope:
     def is_acquiring(self) -> bool:
         return self._acquisitions is not None and self._acquisitions.is_acquisition_running()
 
+    def is_focus_locked(self) -> bool:
+        return bool(self.call("isContinuousFocusEnabled"))
+
+    def cameras(self) -> list[str]:
+        """The camera in use, or those that a Multi Camera device stands for."""
+        device = self.call("getCameraDevice")
+        if not self.call("hasProperty", device, "Physical Camera 1"):
+            return [device]
+        count = self.call("getNumberOfCameraChannels")
+        return [self.call("getCameraChannelName", index) for index in range(count)]
+
+    def chosen_camera(self) -> tuple[int, str]:
+        """Its index among `cameras`, and its name."""
+        cameras = self.cameras()
+        if self.camera and self.camera not in cameras:
+            raise ValueError(f"the camera {self.camera!r} is not among those in use: {cameras}")
+        index = cameras.index(self.camera) if self.camera else 0
+        return index, cameras[index]
+
     def settings(self) -> dict[str, Any]:
         """The camera, lenses and channel in use, under the names of the Java core's tags."""
-        camera, group = self.call("getCameraDevice"), self.call("getChannelGroup")
+        camera, group = self.chosen_camera()[1], self.call("getChannelGroup")
         return {
             "Camera": camera,
             "Binning": self.call("getProperty", camera, "Binning"),
@@ -79,14 +108,23 @@ class Microscope:
             "Channel": self.call("getCurrentConfigFromCache", group) if group else "",
         } | {f"{lens}-Label": self.call("getProperty", lens, "Label") for lens in self._lenses}
 
-    def peek(self) -> tuple[Tags, Callable[[], NDArray | None]] | None:
-        """The tags of Live mode's newest frame, and a way to fetch its pixels. It stays there."""
+    def buffered(self) -> int:
+        """How many images Live mode's buffer holds. A full one starts again from none."""
+        return self.call("getRemainingImageCount")
+
+    def frame_format(self) -> tuple[int, int, int]:
+        """The width, height and bytes to a pixel that the camera is set to."""
+        width, height = self.call("getImageWidth"), self.call("getImageHeight")
+        return width, height, self.call("getBytesPerPixel")
+
+    def peek(self, back: int = 0) -> Peek | None:
+        """The image so many before the buffer's newest. It stays there."""
         try:
             if self._port:
-                image = self.call("getLastTaggedImage")
+                image = self.call("getNBeforeLastTaggedImage", back)
                 tags = image.tags
-                return tags, lambda: decode_pixels(image.pix, tags)
-            return self._peek_in_process()
+                return Peek(tags, lambda: decode_pixels(image.pix, tags))
+            return self._peek_in_process(back)
         except Exception as error:  # the bridge raises nothing more specific
             if "buffer is empty" in str(error).lower():
                 return None
@@ -98,24 +136,21 @@ class Microscope:
         header = read_header(self.settings())
         header.stage_x, header.stage_y = self.position()
         self.call("snapImage")
-        bytes_each, samples = self.call("getBytesPerPixel"), self.call("getNumberOfComponents")
-        tags = {
-            "PixelType": f"{'RGB' if samples > 1 else 'GRAY'}{8 * bytes_each}",
-            "Width": self.call("getImageWidth"),
-            "Height": self.call("getImageHeight"),
-        }
-        pixels = decode_pixels(self.call("getImage"), tags)
+        width, height, bytes_each = self.frame_format()
+        kind = "RGB" if self.call("getNumberOfComponents") > 1 else "GRAY"
+        tags = {"PixelType": f"{kind}{8 * bytes_each}", "Width": width, "Height": height}
+        pixels = decode_pixels(self.call("getImage", self.chosen_camera()[0]), tags)
         if pixels is None:
             raise ValueError("the camera's settings changed during a picture")
         return Snapshot(header, pixels)
 
-    def _peek_in_process(self) -> tuple[Tags, Callable[[], NDArray | None]]:
+    def _peek_in_process(self, back: int) -> Peek:
         import pymmcore
 
         metadata = pymmcore.Metadata()
-        pixels = self.call("getLastImageMD", metadata)
+        pixels = self.call("getNBeforeLastImageMD", back, metadata)
         tags = {key: metadata.GetSingleTag(key).GetValue() for key in metadata.GetKeys()}
-        return tags | self.settings(), lambda: decode_pixels(pixels, tags)
+        return Peek(tags, lambda: decode_pixels(pixels, tags))
 
     @cached_property
     def _lenses(self) -> list[str]:

@@ -50,6 +50,9 @@ _USUAL = ServeSettings()
     help=f"The port of Micro-Manager's server.  [default: {_USUAL.micro_manager_port}]",
 )
 @click.option(
+    "--camera", metavar="NAME", help="Which of Multi Camera's to follow.  [default: its first]"
+)
+@click.option(
     "--log-format",
     type=click.Choice(["text", "json"]),
     help="How to write the log.  [default: text]",

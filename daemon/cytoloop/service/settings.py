@@ -7,6 +7,8 @@ import platformdirs
 from msgspec import Meta
 
 from cytoloop.tracking.settings import TrackingSettings
+from cytoloop_client.micromanager.bridge import DEFAULT_PORT
+from cytoloop_client.micromanager.live import SETTLE
 from cytoloop_client.sockets import DEFAULT_CONTROL, DEFAULT_PUBLISH
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -24,6 +26,7 @@ class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
         names: How the files of a watched folder are named.
         keys: A folder made by `cytoloop keys`; with it, control and positions are encrypted.
         secure_source: The ZeroMQ feed holds one of those keys too.
+        camera: Which camera of Micro-Manager's Multi Camera device to follow.
         settle: Seconds after a stage move in which Micro-Manager's frames count as moving.
         idle_hours: A run ends by itself after this long without a frame, or ten frame intervals.
         stuck_seconds: `/healthz` fails once the frame loop has been busy with one thing this long.
@@ -39,8 +42,9 @@ class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
     keys: str | None = None
     secure_source: bool = False
     log_format: Literal["text", "json"] = "text"
-    micro_manager_port: Annotated[int, Meta(ge=1, le=65535)] = 4827
-    settle: Annotated[float, Meta(ge=0)] = 0.03
+    micro_manager_port: Annotated[int, Meta(ge=1, le=65535)] = DEFAULT_PORT
+    camera: str | None = None
+    settle: Annotated[float, Meta(ge=0)] = SETTLE
     idle_hours: Positive = 12.0
     stuck_seconds: Positive = 60.0
     checkpoint_seconds: Positive = 60.0

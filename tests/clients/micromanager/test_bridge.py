@@ -5,13 +5,15 @@ import sys
 from contextlib import closing
 
 import numpy as np
+import psutil
 import pytest
 from click.testing import CliRunner
 
 from cytoloop.virtual import VirtualMicroscope, VirtualStage
 from cytoloop_client.commands import main
 from cytoloop_client.commands.doctor import compare_interfaces
-from cytoloop_client.micromanager import RemoteMicroscope
+from cytoloop_client.micromanager import Microscope, RemoteMicroscope
+from cytoloop_client.micromanager import bridge as bridging
 from cytoloop_client.micromanager.tags import read_header
 from cytoloop_models.simulator import Recipe, Specimen
 from support.cores import demo_core, virtual_core
@@ -39,6 +41,13 @@ def restart_live(core, **properties):
     core.startContinuousSequenceAcquisition(0)
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_daemon):
     core = bridge.core
     bridge.close()
@@ -63,8 +72,15 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
         frame = next_frames(3)
         assert (frame.stage_x, frame.stage_y) == pytest.approx((30, -20), abs=0.1)
         assert frame.pixel_size == core.getPixelSizeUm()
-        with RemoteMicroscope(bridge.port) as remote:  # or a calibration would not hold for hooks
-            assert frame.optics == read_header(remote.ask("settings")).optics
+        # Or a calibration would not hold for the hooks.
+        assert frame.optics == read_header(Microscope(core).settings()).optics
+        core.deletePixelSizeConfig(core.getCurrentPixelSizeConfig())
+        core.setStateLabel("Objective", "Nikon 40X Plan Fluor ELWD")
+        wait_until(lambda: "40X" in client.latest().optics)
+        for binning in (4, 1, 2, 1):
+            restart_live(core, Binning=binning)
+            next_frames(1)
+        assert not bridge.overreads
 
         held = len(bridge.objects)
         for pixel_type in ("8bit", "32bit", "32bitRGB", "64bitRGB", "16bit"):
@@ -81,6 +97,11 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
         bridge.stalled = False
         bridge.start()
         assert next_frames(3).frame > frame.frame
+
+        [reader] = psutil.Process(daemon.pid).children()
+        bridge.stalled = True
+        daemon.kill()
+        wait_until(lambda: has_ended(reader))
     assert not {"snapImage", "setXYPosition", "waitForDevice"} & bridge.calls.keys()
 
 
@@ -95,6 +116,15 @@ def test_a_stalled_move_fails_in_time_and_is_not_sent_again(bridge):
         bridge.stalled = False
         wait_until(lambda: stage.position() == pytest.approx((9, 9), abs=0.1))
     assert bridge.calls["setXYPosition"] == 2
+
+
+def test_a_child_that_hangs_as_it_starts_is_given_up(bridge, monkeypatch, tmp_path):
+    (tmp_path / "hanging.py").write_text("import time; time.sleep(600)")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bridging, "CHILD", "hanging")
+    monkeypatch.setattr(bridging, "START_DEADLINE", 0.3)
+    with pytest.raises(ValueError, match=r"has not started for 0\.3 s"):
+        RemoteMicroscope(bridge.port)
 
 
 def test_the_stage_is_not_moved_during_the_windows_acquisition(bridge):

@@ -1,14 +1,17 @@
 """Looking on at the Live mode of a real MMCore."""
 
+import time
+
 import numpy as np
 import pytest
 
 from cytoloop.virtual import VirtualMicroscope, VirtualStage
 from cytoloop_client.micromanager import Live, Microscope
+from cytoloop_client.micromanager.clock import UnixClock
 from cytoloop_client.micromanager.tags import decode_pixels, read_header
 from cytoloop_client.stage import measure_calibration
 from cytoloop_models.simulator import Recipe, Specimen
-from support.cores import demo_core, virtual_core
+from support.cores import demo_core, is_noise, two_camera_core, virtual_core
 from support.waiting import wait_until
 
 
@@ -98,3 +101,95 @@ def test_the_demo_cameras_beads_calibrate_to_a_micrometre_a_pixel():
     measured = measure_calibration(microscope, microscope.snap)
     assert np.allclose(measured.calibration.matrix, np.eye(2), atol=0.03)
     assert microscope.position() == pytest.approx((0, 0), abs=0.05)
+
+
+class Counted(Microscope):
+    peeks = 0
+
+    def peek(self, back=0):
+        self.peeks += 1
+        return super().peek(back)
+
+
+def take(live, count):
+    return [wait_until(live.poll) for _ in range(count)]
+
+
+def test_there_is_at_most_one_peek_for_each_image(core):
+    microscope = Counted(core)
+    live, polls = Live(microscope), 0
+    core.setExposure(60)
+    core.startContinuousSequenceAcquisition(0)
+    while polls < 30 or microscope.peeks < 2:
+        live.poll()
+        polls += 1
+    assert microscope.peeks <= core.getRemainingImageCount()
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_there_is_no_peek_across_a_change_of_binning(core, restarts):
+    microscope = Counted(core)
+    live = Live(microscope)
+    core.setProperty("Camera", "Binning", 4)
+    core.startContinuousSequenceAcquisition(0)
+    take(live, 1)
+    held, peeks = core.getRemainingImageCount(), microscope.peeks
+    wait_until(lambda: core.getRemainingImageCount() > held)
+    core.stopSequenceAcquisition()
+    core.setProperty("Camera", "Binning", 1)
+    if restarts:
+        core.startContinuousSequenceAcquisition(0)
+        wait_until(core.getRemainingImageCount)
+    assert live.poll() is None
+    assert microscope.peeks == peeks
+    if restarts:
+        [(pixels, header)] = take(live, 1)
+        assert pixels.shape == (64, 64)
+        assert "binning 1" in header.optics
+
+
+@pytest.mark.parametrize("camera", [None, "Second"])
+def test_one_camera_of_a_multi_camera_is_followed_and_none_of_its_frames_missed(camera):
+    core = two_camera_core()
+    microscope = Microscope(core, camera=camera)
+    snapped = microscope.snap()
+    live = Live(microscope)
+    core.startContinuousSequenceAcquisition(0)
+    try:
+        frames = take(live, 1)
+        for _ in range(8):  # whichever camera's image is the newest, one look finds ours
+            held = newest_number(core, camera or "Camera")
+            wait_until(lambda held=held: newest_number(core, camera or "Camera") > held)
+            frames.append(live.poll())
+    finally:
+        core.stopSequenceAcquisition()
+    assert (
+        {is_noise(pixels) for pixels, _ in frames} == {is_noise(snapped.pixels)} == {bool(camera)}
+    )
+    assert {(header.stream, header.optics) for _, header in frames} == {
+        ("default", snapped.header.optics)
+    }
+    assert snapped.header.optics.startswith(camera or "Camera")
+
+
+def newest_number(core, camera):
+    peeks = map(Microscope(core).peek, range(core.getRemainingImageCount()))
+    return next(int(peek.tags["ImageNumber"]) for peek in peeks if peek.tags["Camera"] == camera)
+
+
+def test_a_camera_that_is_not_in_use_is_named(core):
+    with pytest.raises(ValueError, match=r"'Left' is not among those in use: \['Camera'\]"):
+        Microscope(core, camera="Left").settings()
+
+
+def test_stamps_are_fine_on_a_coarse_clock_and_follow_it_when_it_is_set(monkeypatch):
+    clock, errors = UnixClock(), []
+    for now in np.arange(0, 2, 0.003):
+        true = 1.8e9 + now - 3600 * (now > 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "perf_counter", lambda now=now: now)
+            patch.setattr(time, "time", lambda true=true: true - true % (1 / 64))
+            clock.compare()
+        if now % 1 > 0.2:
+            errors.append(clock.convert(now) - true)
+    assert np.abs(errors).max() < 0.001

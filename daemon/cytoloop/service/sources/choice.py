@@ -30,7 +30,7 @@ def choose_source(settings: ServeSettings, keys: KeyPair | None) -> Source | Non
     if name is None:
         return None
     if name == "micro-manager":
-        return partial(follow_micro_manager, settings.micro_manager_port, settings.settle)
+        return partial(follow_micro_manager, settings)
     if "://" in name:
         with open_socket(zmq.SUB) as trial:
             connect(trial, name)  # a mistyped address stops the start, not just the source
