@@ -62,7 +62,7 @@ class Cell(Struct, gc=False):
     updated: bool = False  # its model was fitted again on this frame
     stage_x: float | None = None
     stage_y: float | None = None
-    intensity: dict[str, float] | None = None  # its mean in each other channel
+    intensity: dict[str, float] | None = None  # for each channel, the mean within its outline
     corrected: bool = False  # the user moved it on this frame, so its step here is not motion
     area: float | None = None  # within the outline, in square pixels
     major_axis: float | None = None  # of the ellipse with the outline's second moments
@@ -72,6 +72,8 @@ class Cell(Struct, gc=False):
     outline: list[list[float]] | None = None  # a polygon's [x, y] corners, to a tenth of a pixel
     stage_z: float | None = None  # where it is sharpest, in a stack with `slices`
     stack_edge: bool | None = None  # that is the stack's first or last slice: it may lie beyond
+    ring: dict[str, float] | None = None  # the mean in a ring around it that holds no other cell
+    background: dict[str, float] | None = None  # the level of the empty ground nearby
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

@@ -8,7 +8,8 @@ latest, and `stream` picks one field of view.
 from cytoloop.results.cells import cell_table
 from cytoloop.results.exports import export
 from cytoloop.results.napari import napari_tracks
+from cytoloop.results.paths import Source
 from cytoloop.results.report import write_report
-from cytoloop.results.sources import Source, read_tracks
+from cytoloop.results.sources import read_tracks
 
 __all__ = ["Source", "cell_table", "export", "napari_tracks", "read_tracks", "write_report"]

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from cytoloop.results.lineage import Lineage
-from cytoloop.results.sources import Source, read_rows
-from cytoloop.results.streams import Stream, split_streams
+from cytoloop.results.paths import Source
+from cytoloop.results.sources import open_streams
+from cytoloop.results.streams import Stream
 from cytoloop.results.units import Units
 
 
@@ -14,7 +15,7 @@ def cell_table(source: Source, run: str | None = None, stream: str | None = None
 
     The columns `length_unit` and `time_unit` say what they are measured in.
     """
-    with split_streams(read_rows(source, run, stream)) as streams:
+    with open_streams(source, run, stream) as streams:
         units = Units.of(streams)
         tables = [measure_cells(each, units) for each in streams]
     return pd.concat(tables, ignore_index=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cytoloop.results.schema import LINE
 from cytoloop.results.streams import Stream, run_starts
 
 
@@ -29,6 +30,8 @@ class Lineage:
         self.cells = ids[self.first]
         parents = np.maximum.reduceat(np.asarray(rows["parent"])[self.order], starts)
         self.mother = np.where(parents > 0, pd.Index(self.cells).get_indexer(parents), -1)
+        if 0 in self.cells:
+            self._adopt_daughters_of_zero(rows, parents)
         self._check_runs_forwards(rows)
 
     def previous(self) -> np.ndarray:
@@ -68,6 +71,18 @@ class Lineage:
             ancestor = ancestor[ancestor]
         return self.cells[ancestor]
 
+    def _adopt_daughters_of_zero(self, rows: Stream | pd.DataFrame, parents: np.ndarray) -> None:
+        """Where 0 also stands for no mother, take the two that begin nearest as cell 0 ends."""
+        zero = np.searchsorted(self.cells, 0)
+        steps, end = np.asarray(rows["step"]), self.last[zero]
+        daughters = np.flatnonzero((parents == 0) & (steps[self.first] > steps[end]))
+        if not (parents < 0).any():
+            daughters = daughters[steps[self.first[daughters]] == steps[end] + 1]
+            places = np.asarray(rows["x"]) + 1j * np.asarray(rows["y"])
+            nearest = np.argsort(abs(places[self.first[daughters]] - places[end]))[:2]
+            daughters = daughters[nearest] if len(nearest) == 2 else daughters[:0]
+        self.mother[daughters] = zero
+
     def _check_runs_forwards(self, rows: Stream | pd.DataFrame) -> None:
         steps, previous = np.asarray(rows["step"]), self.previous()
         backwards = (previous >= 0) & (steps[previous] >= steps)
@@ -77,5 +92,12 @@ class Lineage:
         earlier, cell = np.asarray(rows["cell"])[[previous[row], row]]
         frame = np.asarray(rows["frame"])[row]
         if earlier == cell and row not in self.first:
-            raise ValueError(f"cell {cell} has two rows on frame {frame}")
-        raise ValueError(f"cell {cell} begins on frame {frame}, before its mother {earlier} ends")
+            fault = f"cell {cell} has two rows on frame {frame}"
+        else:
+            fault = f"cell {cell} begins on frame {frame}, before its mother {earlier} ends"
+        if (
+            isinstance(rows, Stream)
+            and np.isfinite(lines := rows[LINE][[previous[row], row]]).all()
+        ):
+            fault = f"lines {lines.min():.0f} and {lines.max():.0f}: {fault}"
+        raise ValueError(fault)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from cytoloop.results.lineage import Lineage
-from cytoloop.results.sources import Source, read_rows
-from cytoloop.results.streams import split_streams
+from cytoloop.results.paths import Source
+from cytoloop.results.sources import open_streams
 
 
 def napari_tracks(
     source: Source, run: str | None = None, stream: str | None = None
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """One stream's `data` and `options` for `viewer.add_tracks(data, **options)`."""
-    with split_streams(read_rows(source, run, stream)) as streams:
+    with open_streams(source, run, stream) as streams:
         if len(streams) > 1:
             raise ValueError(f"choose a stream: {', '.join(each.name for each in streams)}")
         rows = streams[0].seen()

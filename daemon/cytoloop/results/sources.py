@@ -1,103 +1,140 @@
 """The rows of a run or a table, read a part at a time."""
 
 import os
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
+import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from natsort import natsorted
 
-from cytoloop.formats.table import write_table
-from cytoloop.results.csv_rows import read_csv_rows
-from cytoloop.results.schema import REQUIRED, Tables, column_name, complete
-from cytoloop.service.record import find_run, read_positions
-from cytoloop_client.messages import Positions
-
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Positions]
+from cytoloop.formats.sheet import find_layout
+from cytoloop.results.paths import Source, distinct_names, run_folder, several_files
+from cytoloop.results.readers import ctc, geff, tables, trackers, trackmate, trackmate_spots
+from cytoloop.results.readers.positions import read_messages
+from cytoloop.results.schema import LINE, REQUIRED, Tables, empty_frames
+from cytoloop.results.streams import Stream, split_streams
+from cytoloop.service.record import read_positions
+from cytoloop_client.messages import DEFAULT_STREAM
+from cytoloop_client.text import listed
 
 _PART_ROWS = 100_000
 
 
 def read_tracks(source: Source, run: str | None = None, stream: str | None = None) -> pd.DataFrame:
     """The tracks table: a row for each cell on each frame."""
-    return pa.concat_tables(read_rows(source, run, stream)).to_pandas()
+    return pa.concat_tables(read_rows(source, run, stream)).drop_columns(LINE).to_pandas()
 
 
 def read_rows(source: Source, run: str | None = None, stream: str | None = None) -> Tables:
-    tables = _all_rows(source, run)
-    return _in_parts(tables if stream is None else _only(stream, tables))
+    parts = _with_plain_parents(_all_rows(source, run))
+    return _in_parts(parts if stream is None else _only(stream, parts))
 
 
-def run_folder(source: Source, run: str | None) -> Path | None:
-    """The folder of the run that a source means, unless the source is a table."""
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        return find_run(Path(source), run)
-    if run is not None:
-        raise ValueError("a run can be chosen only from a data folder, not from a table")
-    return None
+@contextmanager
+def open_streams(
+    source: Source, run: str | None = None, stream: str | None = None
+) -> Iterator[list[Stream]]:
+    """Each field of view. Those of several tables are named after their files."""
+    paths = several_files(source)
+    with ExitStack() as stack:
+        if not paths:
+            yield stack.enter_context(split_streams(read_rows(source, run, stream), stream))
+            return
+        streams: list[Stream] = []
+        for path, name in zip(paths, distinct_names(paths), strict=True):
+            its = stack.enter_context(split_streams(read_rows(path, run)))
+            named = (name if each.name == DEFAULT_STREAM else f"{name}/{each.name}" for each in its)
+            streams += (replace(e, name=n, source=name) for e, n in zip(its, named, strict=True))
+        if not (chosen := [each for each in streams if stream in (None, each.name)]):
+            raise _no_stream(stream, (each.name for each in streams))
+        yield chosen
 
 
-def check_spares_source(source: Source, path: Path) -> None:
-    if isinstance(source, str | os.PathLike) and path.exists() and path.samefile(source):
-        raise ValueError(f"{path} is what is being read; choose another name for the output")
+def _no_stream(stream: str | None, names: Iterable[str]) -> ValueError:
+    known = listed(natsorted(names), 24) or "none"
+    return ValueError(f"there is no stream {stream!r}; the streams are: {known}")
 
 
 def _all_rows(source: Source, run: str | None) -> Tables:
+    if paths := several_files(source):
+        raise ValueError(f"one table is needed here; name one of {listed(map(str, paths))}")
     if folder := run_folder(source, run):
-        return _tabulate(read_positions(folder))
+        return read_messages(read_positions(folder))
     if isinstance(source, pd.DataFrame):
-        ours = source[[name for name in source if column_name(str(name))]]
-        return iter([_adopt(pa.Table.from_pandas(ours, preserve_index=False))])
+        return tables.read_data_frame(source)
     if not isinstance(source, str | os.PathLike):
-        return _tabulate(source)
-    path = Path(source)
-    return _parquet_rows(path) if path.suffix.lower() == ".parquet" else read_csv_rows(path)
+        return read_messages(source)
+    return _file_rows(Path(source))
 
 
-def _tabulate(positions: Iterable[Positions]) -> Tables:
-    """Go by way of a file, because a channel's column may turn up on any frame."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        path = Path(scratch, "tracks.csv")
-        write_table(positions, path)
-        yield from read_csv_rows(path)
+def _reader(path: Path) -> Tables:
+    if path.is_dir():
+        return geff.read_geff(path) if geff.is_geff(path) else ctc.read_ctc(path)
+    if path.suffix.lower() == ".parquet":
+        return tables.read_parquet(path)
+    if path.suffix.lower() == ".xml":
+        return trackmate.read_xml(path)
+    layout = trackers.spaced_layout(path) or find_layout(
+        path, REQUIRED, trackmate_spots.SPOT_HEADINGS, *trackers.HEADINGS
+    )
+    if set(REQUIRED) <= set(layout.headings):
+        return tables.read_csv(path, layout)
+    if set(trackmate_spots.SPOT_HEADINGS) <= set(layout.headings):
+        return trackmate_spots.read_spots(path, layout)
+    return trackers.read_tracker_table(path, layout)
 
 
-def _parquet_rows(path: Path) -> Tables:
+def _file_rows(path: Path) -> Tables:
+    parts = _reader(path)
     try:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            yield _adopt(file.schema_arrow.empty_table())
-            yield from (_adopt(pa.table(batch)) for batch in file.iter_batches())
+        yield from parts
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _adopt(table: pa.Table) -> pa.Table:
-    table = table.rename_columns([column_name(name) or name for name in table.column_names])
-    if missing := [name for name in REQUIRED if name not in table.column_names]:
-        raise ValueError(f"a tracks table needs the column {' and '.join(missing)}")
-    return complete(table)
+def _with_plain_parents(parts: Tables) -> Tables:
+    """No mother is 0, except in a table that has a cell 0, where it stays -1."""
+    has_zero = False
+    for table in parts:
+        has_zero = has_zero or pc.any(pc.equal(table["cell"], 0)).as_py()
+        parents = pc.max_element_wise(table["parent"], -1 if has_zero else 0)
+        yield _with_column(table, "parent", parents)
 
 
-def _only(stream: str, tables: Tables) -> Tables:
-    names = set()
-    for table in tables:
-        names.update(table["stream"].unique().to_pylist())
-        yield table.filter(pc.field("stream") == stream)
-    if stream not in names:
-        known = ", ".join(natsorted(names)) or "none"
-        raise ValueError(f"there is no stream {stream!r}; streams with cells: {known}")
+def _only(stream: str, parts: Tables) -> Tables:
+    """The note of a stream's last empty frames may be on another's row, and is moved."""
+    names, empty, last = set(), [], None
+    for table in parts:
+        runs = empty_frames(table)
+        names.update(table["stream"].unique().to_pylist(), (run.stream for run in runs))
+        empty += (run for run in runs if run.stream == stream)
+        table = _with_column(table, "empty_frames", pa.nulls(len(table), pa.string()))
+        table = table.filter(pc.field("stream") == stream)
+        if last is None or len(table):
+            yield table.slice(0, 0) if last is None else last
+            last = table
+    if last is None or stream not in names:
+        raise _no_stream(stream, names)
+    if empty and len(last):
+        notes = [msgspec.json.encode(empty).decode(), *[None] * (len(last) - 1)]
+        last = _with_column(last, "empty_frames", pa.array(notes))
+    yield last
 
 
-def _in_parts(tables: Tables) -> Tables:
+def _with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, values)
+
+
+def _in_parts(parts: Tables) -> Tables:
     """Gather small tables into parts that are worth compressing."""
     part: list[pa.Table] = []
     rows = 0
-    for table in tables:
+    for table in parts:
         if rows >= _PART_ROWS:
             yield pa.concat_tables(part)
             part, rows = [], 0

@@ -1,13 +1,11 @@
 """One field of view's rows, kept on disk and loaded a column at a time."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +13,13 @@ import pandas as pd
 import pyarrow as pa
 from natsort import natsorted
 
-from cytoloop.results.schema import Tables
+from cytoloop.results.polygons import Polygons
+from cytoloop.results.schema import Tables, empty_frames
+from cytoloop.results.spool import Part, Spool
 from cytoloop_client.messages import DEFAULT_STREAM
+from cytoloop_client.table import EmptyFrames
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,14 @@ class Stream:
 
     name: str
     schema: pa.Schema
-    _spool: Path
-    _batches: list[int]
-    _rows: np.ndarray | slice
+    empty_frames: list[EmptyFrames]
+    _spool: Spool
+    _parts: list[Part]
+    _rows: np.ndarray | slice = field(default_factory=lambda: slice(None))
+    source: str = ""  # the name of its table, among several
+
+    def __len__(self) -> int:
+        return len(self._stored())
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._load(name).to_numpy()[self._rows]
@@ -39,9 +45,29 @@ class Stream:
 
     def seen(self) -> "Stream":
         """Without the rows of lost cells, which hold only a guess."""
-        seen = self.text("state") != "lost"
-        stored = np.arange(len(seen)) if isinstance(self._rows, slice) else self._rows
-        return replace(self, _rows=stored[seen])
+        return replace(self, _rows=self._stored()[self.text("state") != "lost"])
+
+    def blocks(self, names: list[str]) -> Iterator[tuple[slice, pa.Table]]:
+        """Some columns for one run of rows after another, where all might not fit in memory."""
+        stored, starts = self._stored(), np.cumsum([0, *(part.rows for part in self._parts)])
+        load = lru_cache(2)(lambda index: self._spool.load(self._parts[index], names))
+        for start in range(0, len(stored), _ROWS_AT_ONCE):
+            rows = stored[start : start + _ROWS_AT_ONCE]
+            owners = np.searchsorted(starts, rows, side="right") - 1
+            pieces = [load(i).take(rows[owners == i] - starts[i]) for i in np.unique(owners)]
+            block = pa.concat_tables(pieces)
+            if (np.diff(owners) < 0).any():
+                block = block.take(np.argsort(np.argsort(owners, kind="stable")))
+            yield slice(start, start + len(rows)), block
+
+    def outlines(self) -> Iterator[tuple[slice, Polygons]]:
+        return ((rows, Polygons.parse(block[0])) for rows, block in self.blocks(["outline"]))
+
+    @cached_property
+    def last_step(self) -> int:
+        """That of its last frame, with or without cells; -1 if it has none."""
+        empty = max((run.last_step for run in self.empty_frames), default=-1)
+        return int(self["step"].max(initial=empty))
 
     @cached_property
     def pixel_size(self) -> float | None:
@@ -80,23 +106,34 @@ class Stream:
         starts = run_starts(steps)
         return np.diff(self["time"][starts]) / np.diff(steps[starts])
 
+    def _stored(self) -> np.ndarray:
+        """Each row's place among the stored ones."""
+        return np.arange(sum(part.rows for part in self._parts))[self._rows]
+
     def _load(self, name: str) -> pa.ChunkedArray:
-        only = pa.ipc.IpcReadOptions(included_fields=[self.schema.get_field_index(name)])
-        with pa.OSFile(str(self._spool)) as file:
-            reader = pa.ipc.open_file(file, options=only)
-            parts = [reader.get_batch(index)[0] for index in self._batches]
-        return pa.chunked_array(parts, self.schema.field(name).type)
+        columns = (self._spool.load(part, [name])[0] for part in self._parts)
+        chunks = [chunk for column in columns for chunk in column.chunks]
+        return pa.chunked_array(chunks, self.schema.field(name).type)
 
 
 @contextmanager
-def split_streams(tables: Tables) -> Iterator[list[Stream]]:
-    """Sort a table's rows into streams. A table without rows gives one empty stream."""
-    with tempfile.TemporaryDirectory() as scratch:
-        spool = Path(scratch, "rows.arrow")
-        schema, batches = _spool(tables, spool)
+def split_streams(tables: Tables, default: str | None = None) -> Iterator[list[Stream]]:
+    """Sort a table's rows into streams. A table without rows gives one empty stream, `default`."""
+    first = next(tables)
+    parts: dict[str, list[Part]] = defaultdict(list)
+    empty: dict[str, list[EmptyFrames]] = defaultdict(list)
+    with Spool() as spool:
+        for table in chain([first], tables):
+            for run in empty_frames(table):
+                empty[run.stream].append(run)
+            names = table["stream"].to_pandas()
+            table = table.drop_columns(["stream", "empty_frames"]).combine_chunks()
+            for name, rows in names.groupby(names).indices.items():
+                parts[name].append(spool.store(table.take(rows)))
+        never_any = (name for name, runs in empty.items() if runs[0].whole_stream)
         yield [
-            _in_order(Stream(name, schema, spool, batches[name], slice(None)))
-            for name in natsorted(batches) or [DEFAULT_STREAM]
+            _in_order(Stream(name, first.schema, empty[name], spool, parts[name]))
+            for name in natsorted({*parts, *never_any}) or [default or DEFAULT_STREAM]
         ]
 
 
@@ -110,21 +147,6 @@ def each_row(*columns: np.ndarray) -> Iterator[tuple[Any, ...]]:
     for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
         part = (column[start : start + _ROWS_AT_ONCE].tolist() for column in columns)
         yield from zip(*part, strict=True)
-
-
-def _spool(tables: Tables, path: Path) -> tuple[pa.Schema, dict[str, list[int]]]:
-    """Store the rows in batches of one stream each, and note which batches are whose."""
-    first = next(tables)
-    batches: dict[str, list[int]] = defaultdict(list)
-    options = pa.ipc.IpcWriteOptions(compression="lz4")
-    with pa.ipc.new_file(str(path), first.schema, options=options) as writer:
-        for table in chain([first], tables):
-            names = table["stream"].to_pandas()
-            table = table.combine_chunks()
-            for name, rows in names.groupby(names).indices.items():
-                batches[name].append(writer.stats.num_record_batches)
-                writer.write_table(table.take(rows))
-    return first.schema, batches
 
 
 def _in_order(stream: Stream) -> Stream:

@@ -1,5 +1,6 @@
 """Each format is read back by the reader that its field uses."""
 
+import json
 import sys
 from xml.etree import ElementTree
 
@@ -23,6 +24,7 @@ from support.lineages import (
     FAMILY_LINKS,
     cell,
     family_run,
+    outlined,
     positions,
     random_forest,
 )
@@ -71,7 +73,10 @@ def test_any_forest_survives(tmp_path, format, seed):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_tables_keep_every_row_and_column(tmp_path, suffix):
-    run = [*family_run(), positions(0, [cell(9, 1, 2, intensity={"GFP": 3.5})], stream="-B")]
+    run = [
+        *outlined(family_run()),
+        positions(0, [cell(9, 1, 2, intensity={"GFP": 3.5})], stream="-B"),
+    ]
     [path] = export(run, tmp_path / f"out{suffix}")
     assert_frame_equal(read_tracks(path), read_tracks(run))
     theirs = pd.read_csv(path) if suffix == ".csv" else pd.read_parquet(path)
@@ -98,6 +103,27 @@ def test_trackmate_is_in_micrometres_and_seconds(tmp_path):
     spots = model.to_cell_dataframe().set_index(["CELL", "FRAME"])
     assert list(spots.loc[(1, 2), ["cell_x", "cell_y", "POSITION_T"]]) == [7, 15, 120]
     assert ElementTree.parse(path).find(".//Spot[@CELL='1']").get("name") == AWKWARD
+
+
+def test_the_fields_readers_find_the_outlines(tmp_path):
+    run = outlined(family_run())
+    graph, metadata = geff.read(export(run, tmp_path / "out.geff")[0])
+    assert graph.nodes[0][metadata.polygon].tolist() == [[-3, -4], [-3, 4], [3, -4]]
+    spots = load_TrackMate_XML(export(run, tmp_path / "out.xml")[0]).to_cell_dataframe()
+    assert spots.ROI_coords[0] == [(-2, -1.5), (2, -1.5), (-2, 1.5)]
+    assert spots.INTENSITY_H2B_GFP.min() == 150
+
+
+def test_trackmate_names_its_movie_and_has_display_settings_and_track_features(tmp_path):
+    [path] = export(family_run(), tmp_path / "out.xml", movie=tmp_path / "a & b.tif")
+    root = ElementTree.parse(path)
+    image, family = root.find("Settings/ImageData"), root.find(".//Track")
+    assert (image.get("filename"), image.get("folder")) == ("a & b.tif", str(tmp_path))
+    assert json.loads(root.findtext("DisplaySettings"))["spotDisplayedAsRoi"]
+    assert (family.get("NUMBER_SPLITS"), family.get("TRACK_DURATION")) == ("1", "300")
+    declared = {feature.get("feature") for feature in root.iter("Feature")}
+    for element in (family, root.find(".//Spot"), root.find(".//Edge")):
+        assert element.attrib.keys() - declared <= {"ID", "name"}
 
 
 def test_trackmate_stays_well_formed_whatever_the_label(tmp_path):

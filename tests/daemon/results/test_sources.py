@@ -3,7 +3,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from cytoloop.formats.table import write_table
-from cytoloop.results import csv_rows, read_tracks
+from cytoloop.results import cell_table, read_tracks
+from cytoloop.results.readers import text_columns
 from support.lineages import AWKWARD, cell, family_run, positions
 
 
@@ -43,11 +44,12 @@ def test_a_table_that_another_program_saved_reads_the_same(table, save):
 
 
 def test_no_row_is_lost_or_doubled_where_a_table_turns_irregular(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 256)
-    monkeypatch.setattr(csv_rows, "_BLOCK_ROWS", 10)
+    monkeypatch.setattr(text_columns, "_BLOCK_BYTES", 256)
     lines = [f"{frame},1,2,3" for frame in range(200)]
     lines[150] += "\n,,,"
     lines[20] += "\n"
+    for short_or_long in (0, 31, 32, 90, 199):
+        lines[short_or_long] += ",,"
     (tmp_path / "a.csv").write_text("\n".join(["frame,cell,x,y", *lines]))
     assert read_tracks(tmp_path / "a.csv").frame.tolist() == list(range(200))
 
@@ -64,16 +66,20 @@ def test_a_label_stays_text(label):
         ("frame,x,y\n0,1,1", "needs a header row with frame, cell"),
         ("frame,cell,x,y\n0,1,1,1\n1,1,oops,1", "line 3: x must be a number, not 'oops'"),
         ("frame,cell,x,y\n0,1,1,inf", "line 2: y must be a number"),
-        ("frame,cell,x,y\n0.5,1,1,1", "frame must be a whole number"),
-        ("frame,cell,x,y\n0,1e30,1,1", "cell is too large"),
-        ("frame,cell,x,y,state\n0,1,1,1,gone", "uncertain or lost, not 'gone'"),
+        ("frame,cell,x,y\n0.5,1,1,1", "line 2: frame must be a whole number"),
+        ("frame,cell,x,y\n0,1e30,1,1", "line 2: cell must be under"),
+        ("frame,cell,x,y,state\n0,1,1,1,gone", "line 2: state must be .* not 'gone'"),
+        ("Title\nframe,cell,x,y\n\n0,1,1,1\n1,1,1", "line 5: y must be a number, not empty"),
+        ("frame,cell,x,y\n0,1,1,1\n1,1,1,1,7", "line 3 has more values"),
+        ("frame,cell,x,y,outline\n0,1,1,1,=1+1", "line 2: outline must be corners"),
+        ("frame,cell,x,y\n0,1,1,1\n0,2,1,1\n0,1,5,5", "lines 2 and 4: cell 1 has two rows"),
         ("frame,cell,x,y,x\n0,1,1,1,2", "two columns headed 'x'"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
-        read_tracks(tmp_path / "a.csv")
+        cell_table(tmp_path / "a.csv")
 
 
 def test_one_stream_can_be_picked():
@@ -81,3 +87,19 @@ def test_one_stream_can_be_picked():
     assert read_tracks(run, stream="A2").cell.min() == 11
     with pytest.raises(ValueError, match="A1, A2"):
         read_tracks(run, stream="B1")
+
+
+def test_a_table_without_the_newer_columns_reads_with_them_empty(table):
+    pd.read_csv(table).loc[:, :"flaw"].assign(intensity_GFP=3).to_csv(table, index=False)
+    tracks = read_tracks(table)
+    assert tracks.outline.isna().all() and tracks.area.isna().all()
+    assert tracks.intensity_GFP.tolist() == [3] * 17
+
+
+@pytest.mark.parametrize("none", [-1, None, 0])
+def test_ids_may_start_at_0(none):
+    rows = [(0, 0, none, 0), (1, 0, none, 0), (2, 1, 0, -4), (2, 2, 0, 4), (2, 3, none, 90)]
+    table = pd.DataFrame(rows, columns=["frame", "cell", "parent", "x"]).assign(y=0)
+    cells = cell_table(table)
+    assert cells.family.tolist() == [0, 0, 0, 3]
+    assert cells.fate[0] == "divided"

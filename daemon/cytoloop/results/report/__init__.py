@@ -10,9 +10,9 @@ import pandas as pd
 
 from cytoloop.formats.atomic import replacing
 from cytoloop.results.cells import measure_cells
+from cytoloop.results.paths import Source, check_spares_source, run_folder
 from cytoloop.results.report.digest import digest
-from cytoloop.results.sources import Source, check_spares_source, read_rows, run_folder
-from cytoloop.results.streams import split_streams
+from cytoloop.results.sources import open_streams
 from cytoloop.results.units import Units
 from cytoloop_client.table import guard
 
@@ -35,7 +35,7 @@ def write_report(
             raise ValueError(f"cannot write {output}: end its name with {suffixes[0]}")
     with ExitStack() as stack:
         page, *cells_csv = (stack.enter_context(replacing(output)) for output in outputs)
-        streams = stack.enter_context(split_streams(read_rows(source, run, stream)))
+        streams = stack.enter_context(open_streams(source, run, stream))
         units = Units.of(streams)
         cells = [measure_cells(each, units) for each in streams]
         points = min(STREAM_POINTS, RUN_POINTS // len(streams) + 1)

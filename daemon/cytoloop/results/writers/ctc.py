@@ -1,30 +1,28 @@
 """A Cell Tracking Challenge result: a label mask for each frame, and the labels' lineage."""
 
 from collections.abc import Iterator
-from functools import cache
 from io import BytesIO
-from itertools import count, pairwise
+from itertools import repeat
 from pathlib import Path
 
-import cv2
+import imagecodecs
 import numpy as np
 import pandas as pd
 import tifffile
 
 from cytoloop.results.lineage import Lineage
-from cytoloop.results.streams import Stream, each_row
+from cytoloop.results.streams import Stream
+from cytoloop.results.writers.masks import check_fits, outlines_by_frame
+from cytoloop_client.outlines import covered_pixels
 
 CONTENTS = ("mask*.tif", "res_track.txt", "labels.csv")
 MAX_LABELS = 2**16 - 1
-MAX_FRAMES = 1_000_000
-MAX_PIXELS = 2**28
-_POINT_SIZE = 5.0  # pixels across the disc of a cell whose size is unknown
 
 
 def write_ctc(stream: Stream, path: Path) -> None:
     rows = stream.seen()
-    frames = int(stream["step"].max(initial=-1)) + 1
-    _check_fits(stream, frames)
+    frames = stream.last_step + 1
+    check_fits(stream)
     labels, segments = _label_segments(rows)
     path.mkdir()
     lineage = segments[["label", "first", "last", "parent"]]
@@ -33,17 +31,6 @@ def write_ctc(stream: Stream, path: Path) -> None:
     digits = max(3, len(str(frames)))
     for frame, tiff in enumerate(_masks(rows, labels, frames, stream.shape)):
         (path / f"mask{frame:0{digits}d}.tif").write_bytes(tiff)
-
-
-def _check_fits(stream: Stream, frames: int) -> None:
-    if frames > MAX_FRAMES or stream["step"].min(initial=0) < 0:
-        raise ValueError(
-            f"this format has a mask for each frame from 0, so frame numbers must lie "
-            f"between 0 and {MAX_FRAMES:,}; export to GEFF instead"
-        )
-    height, width = stream.shape
-    if height * width > MAX_PIXELS:
-        raise ValueError(f"masks of {width} x {height} pixels are too large; export to GEFF")
 
 
 def _label_segments(rows: Stream) -> tuple[np.ndarray, pd.DataFrame]:
@@ -85,34 +72,43 @@ def _number_segments(cells: np.ndarray) -> np.ndarray:
 def _masks(
     rows: Stream, labels: np.ndarray, frames: int, shape: tuple[int, int]
 ) -> Iterator[bytes]:
-    x, y = (
-        rows[axis].round().clip(0, side - 1).astype(np.int32)
-        for axis, side in zip("xy", shape[::-1], strict=True)
-    )
-    across, down = (
-        (np.nan_to_num(rows[side], nan=_POINT_SIZE).clip(1, max(shape)) / 2).astype(np.int32)
-        for side in ("width", "height")
-    )
-    blank = cache(lambda: _encode(np.zeros(shape, np.uint16)))
-    for start, end in pairwise(np.searchsorted(rows["step"], range(frames + 1))):
-        cells = list(each_row(*(column[start:end] for column in (labels, x, y, across, down))))
-        yield _encode(_paint(cells, shape)) if cells else blank()
-
-
-def _paint(cells: list[tuple[int, ...]], shape: tuple[int, int]) -> np.ndarray:
-    """Draw ellipses, the smaller on top, and leave every cell at least one pixel."""
+    """Each frame's TIFF file. One page is painted and wiped, as a new one costs more than both."""
     mask = np.zeros(shape, np.uint16)
-    for label, x, y, across, down in sorted(cells, key=lambda cell: -cell[3] * cell[4]):
-        cv2.ellipse(mask, (x, y), (across, down), 0, 0, 360, label, cv2.FILLED)
-    centres: dict[int, int] = {}
-    for label, x, y, _, _ in cells:
-        onwards = (pixel % mask.size for pixel in count(y * shape[1] + x))
-        centres[next(p for p in onwards if p not in centres or len(centres) == mask.size)] = label
-    mask.flat[list(centres)] = list(centres.values())
-    return mask
+    blank, done = _encode(mask), 0
+    x, y = (rows[a].round().clip(0, side - 1) for a, side in zip("xy", shape[::-1], strict=True))
+    centres = (y * shape[1] + x).astype(np.intp)
+    for step, cells, outlines in outlines_by_frame(rows):
+        yield from repeat(blank, step - done)
+        _paint(mask, labels[cells], outlines, centres[cells])
+        yield _encode(mask)
+        mask.fill(0)
+        done = step + 1
+    yield from repeat(blank, frames - done)
+
+
+def _paint(
+    mask: np.ndarray, labels: np.ndarray, outlines: list[np.ndarray], centres: np.ndarray
+) -> None:
+    """A label must be on its frame, so a cell that is hidden or too thin gets one pixel."""
+    owners, pixels = covered_pixels(outlines, mask.shape)
+    flat, painted = mask.ravel(), labels[owners]
+    flat[pixels] = painted
+    shown = np.zeros(len(labels), bool)
+    shown[owners[flat[pixels] == painted]] = True
+    if shown.all():
+        return
+    areas = np.bincount(flat[pixels][flat[pixels] == painted], minlength=MAX_LABELS + 1)
+    for label, centre in zip(labels.tolist(), centres.tolist(), strict=True):
+        if not areas[label]:
+            onwards = (pixel % mask.size for pixel in range(centre, centre + mask.size))
+            pixel = next((p for p in onwards if not flat[p] or areas[flat[p]] > 1), centre)
+            areas[flat[pixel]] -= 1
+            flat[pixel], areas[label] = label, 1
 
 
 def _encode(mask: np.ndarray) -> bytes:
-    file = BytesIO()
-    tifffile.imwrite(file, mask, compression="zlib", compressionargs={"level": 1})
+    """On long runs of one value, zlib-ng is six times as fast as tifffile's own choice."""
+    file, strip = BytesIO(), bytes(imagecodecs.zlibng_encode(mask, 2))
+    layout = {"shape": mask.shape, "dtype": mask.dtype, "rowsperstrip": len(mask)}
+    tifffile.imwrite(file, iter([strip]), compression="zlib", metadata=None, **layout)
     return file.getvalue()

@@ -9,12 +9,15 @@ import numpy as np
 
 from cytoloop.extras import needs_extra
 from cytoloop.results.lineage import Lineage
-from cytoloop.results.schema import intensities
+from cytoloop.results.schema import SHAPE, signal_columns
 from cytoloop.results.streams import Stream
 
 CONTENTS = (".zattrs", ".zgroup", "nodes", "edges")
 _CHUNK_ROWS = 2**17
-_MEASURES = ("time", "width", "height", "stage_x", "stage_y", "confidence")
+_MEASURES = (
+    *("time", "width", "height", "stage_x", "stage_y", "stage_z", "confidence", "mitosis"),
+    *("drift_x", "drift_y", *SHAPE),
+)
 
 
 def write_geff(stream: Stream, path: Path) -> None:
@@ -36,13 +39,16 @@ def write_geff(stream: Stream, path: Path) -> None:
             _store(root, f"nodes/props/{name}/missing", missing)
         kind = "str" if values.dtype == object else values.dtype.name
         described[name] = {"identifier": name, "dtype": kind}
+    if outlined := _store_outlines(root, rows):
+        described["outline"] = {"identifier": "outline", "dtype": "float32", "varlength": True}
     metadata: dict[str, Any] = {
         "directed": True,
         "axes": _axes(stream),
         "node_props_metadata": described,
         "edge_props_metadata": {},
+        "polygon": "outline" if outlined else None,
         "track_node_props": {"tracklet": "tracklet", "lineage": "family"},
-        "extra": {"cytoloop": {"stream": stream.name}},
+        "extra": {"cytoloop": {"stream": stream.name, "shape": stream.shape}},
     }
     GeffMetadata(**metadata).write(path)
 
@@ -54,6 +60,24 @@ def _store(root: Any, name: str, values: np.ndarray) -> None:
     array = root.create_array(name, shape=values.shape, dtype=kind, chunks=chunks)
     for start in range(0, len(values), _CHUNK_ROWS):
         array[start : start + _CHUNK_ROWS] = values[start : start + _CHUNK_ROWS].astype(kind)
+
+
+def _store_outlines(root: Any, rows: Stream) -> bool:
+    """As the format's polygons: corners in the axes' order, y and x, counted from the node."""
+    x, y, counts = rows["x"], rows["y"], np.zeros(len(rows), np.uint64)
+    data = None
+    for some, polygons in rows.outlines():
+        counts[some] = polygons.counts
+        if len(polygons.corners):
+            if data is None:
+                layout = {"shape": (0,), "dtype": np.float32, "chunks": (_CHUNK_ROWS,)}
+                data = root.create_array("nodes/props/outline/data", **layout)
+            data.append(polygons.moved(-x[some], -y[some]).corners[:, ::-1].ravel())
+    if data is not None:
+        places = np.stack([2 * (counts.cumsum() - counts), counts, np.full_like(counts, 2)], 1)
+        _store(root, "nodes/props/outline/values", places)
+        _store(root, "nodes/props/outline/missing", counts == 0)
+    return data is not None
 
 
 def _axes(stream: Stream) -> list[dict[str, Any]]:
@@ -74,12 +98,13 @@ def _properties(
         yield name, rows[name], None
     yield "tracklet", lineage.per_row(lineage.unbranched()), None
     yield "family", lineage.per_row(lineage.founders()), None
-    for name in (*_MEASURES, *intensities(rows.schema.names)):
+    for name in (*_MEASURES, *signal_columns(rows.schema.names)):
         values = rows[name]
         missing = np.isnan(values)
         if not missing.all():
             yield re.sub(r"[^\w -]", "_", name), values, missing
-    labels = rows.text("label")
-    if len(labels.categories):
-        texts = np.array([*labels.categories, ""], object)
-        yield "label", texts[labels.codes], labels.isna()
+    yield "corrected", rows["corrected"], None
+    for name in ("label", "state", "fate", "flaw"):
+        text = rows.text(name)
+        if len(text.categories):
+            yield name, np.array([*text.categories, ""], object)[text.codes], text.isna()
