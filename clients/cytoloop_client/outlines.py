@@ -16,22 +16,34 @@ def covered_pixels(
     """
     if not outlines:
         return np.empty(0, np.intp), np.empty(0, np.intp)
-    height, width = shape
     counts = np.array([len(outline) for outline in outlines])
     x, y = np.concatenate(outlines, dtype=float).T
+    owners, starts, stops = covered_runs(x, y, counts, shape)
+    return owners.repeat(stops - starts), ranges(starts, stops)
+
+
+def covered_runs(
+    x: np.ndarray, y: np.ndarray, counts: np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same in runs along rows, from all the corners and how many each outline has.
+
+    Returns each run's outline, and the flat indices at which it starts and stops.
+    """
+    height, width = shape
     following = np.arange(1, len(x) + 1)
     following[counts.cumsum() - 1] -= counts
-    row_below = np.ceil(y).clip(0, height).astype(np.intp)
-    sides, rows = _ranges(*np.sort([row_below, row_below[following]], 0))
-    ends = following[sides]
-    crossings = x[sides] + (rows - y[sides]) * (x[ends] - x[sides]) / (y[ends] - y[sides])
-    owners = np.arange(len(counts)).repeat(counts)[sides]
+    row_below = np.minimum(np.maximum(np.ceil(y), 0), height).astype(np.intp)
+    ends = row_below[following]
+    tops, crossed = np.minimum(row_below, ends), abs(ends - row_below)
+    rows, sides = ranges(tops, tops + crossed), np.arange(len(x)).repeat(crossed)
+    crossings = x[sides] + (rows - y[sides]) * (x[following] - x)[sides] / (y[following] - y)[sides]
+    columns = np.minimum(np.maximum(np.ceil(crossings), 0), width).astype(np.intp)
     # Sorted along each row of each outline, crossings alternate between entering and leaving.
-    keys = (owners * height + rows) * (width + 1) + np.ceil(crossings).clip(0, width).astype(int)
-    lines, columns = np.divmod(np.sort(keys), width + 1)
-    owners, rows = np.divmod(lines[::2], height)
-    runs, pixels = _ranges(rows * width + columns[::2], rows * width + columns[1::2])
-    return owners[runs], pixels
+    bits = int(height * width).bit_length()
+    keys = (np.arange(len(counts)) << bits).repeat(counts)[sides] + rows * width + columns
+    keys.sort()
+    pixels = keys & (1 << bits) - 1
+    return keys[::2] >> bits, pixels[::2], pixels[1::2]
 
 
 def label_image(
@@ -44,8 +56,9 @@ def label_image(
     return labels
 
 
-def _ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every integer in each range, after the index of its range."""
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Every integer in each range, one range after another."""
     counts = stops - starts
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]
+    numbers = (stops - counts.cumsum()).repeat(counts)
+    numbers += np.arange(len(numbers))
+    return numbers

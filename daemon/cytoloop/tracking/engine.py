@@ -84,7 +84,7 @@ class Engine:
             header = _checked(header or FrameHeader(), fields)
         if not math.isfinite(sum(filter(None, (header.time, header.stage_x, header.stage_y)))):
             raise ValueError("a frame's time and stage position must be finite")
-        image, others = split_planes(np.asarray(pixels), header, self.settings.channel)
+        image, planes = split_planes(np.asarray(pixels), header, self.settings.channel)
         stack = (
             tracked_stack(np.asarray(pixels), header, self.settings.channel)
             if header.slices
@@ -107,11 +107,11 @@ class Engine:
             self._newest.rest()
         self._newest = stream
         editor.label(stream.track(image, header, diameter, self.calibration))
-        self._recent.add(Frame(stream.name, stream.positions.frame, image, others, header.channels))
+        self._recent.add(Frame(stream.name, stream.positions.frame, image, planes, header.channels))
         if header.marks:
             editor.apply(self._changes_for(header.marks, stream), image, number=0)
             editor.absorb()
-        stream.measure(others, self.calibration)
+        stream.measure(planes, self.calibration)
         stream.positions.slices, stream.positions.method = header.slices, self.settings.method
         if stack is not None:
             add_focus(stream.positions.cells, stack, header.slices)
@@ -258,7 +258,7 @@ class Engine:
         editor, frame = self._editors[stream], self._recent.newest(stream)
         editor.apply(planned, self._image(stream), self.history.next_number, undoes)
         if any(change.moved for change in planned):
-            editor.stream.measure(frame.others if frame else {}, self.calibration)
+            editor.stream.measure(frame.planes if frame else {}, self.calibration)
         now = editor.stream.positions
         self.history.add(now.edits)
         rows = {cell.cell: cell for cell in now.cells}

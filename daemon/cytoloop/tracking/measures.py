@@ -1,33 +1,8 @@
-"""What is reported of a cell besides its box: its place on the sample, and its brightness."""
+"""A cell's place on the sample, and the picture's move with the stage."""
 
-from collections.abc import Mapping, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from cytoloop_client.messages import Calibration, Cell, FrameHeader
-
-# Points spread evenly, as a sunflower's seeds are, over the inner part of a box's ellipse.
-_SEEDS = np.arange(96)
-_PATTERN = 0.4 * np.sqrt((_SEEDS + 0.5) / len(_SEEDS)) * np.exp(2.399963j * _SEEDS)
-
-
-def add_intensities(cells: Sequence[Cell], channels: Mapping[str, np.ndarray]) -> None:
-    """Set each visible cell's mean in each channel."""
-    cells = [cell for cell in cells if cell.state != "lost"]
-    if not cells:
-        return
-    x, y, width, height = np.array([(c.x, c.y, c.width, c.height) for c in cells]).T[..., None]
-    columns = np.rint(x + width * _PATTERN.real).astype(int)
-    rows = np.rint(y + height * _PATTERN.imag).astype(int)
-    for cell in cells:
-        cell.intensity = {}
-    for name, plane in channels.items():
-        values = plane[rows.clip(0, plane.shape[0] - 1), columns.clip(0, plane.shape[1] - 1)]
-        finite = np.isfinite(values)
-        totals = np.where(finite, values, 0).sum(1, dtype=float).tolist()
-        for cell, total, count in zip(cells, totals, finite.sum(1).tolist(), strict=True):
-            if count and cell.intensity is not None:
-                cell.intensity[name] = float(f"{total / count:.6g}")
 
 
 def add_stage_positions(

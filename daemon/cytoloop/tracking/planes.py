@@ -1,5 +1,8 @@
 """From a time point as the camera sent it to one grey plane for each channel."""
 
+import math
+from collections.abc import Collection
+
 import numpy as np
 
 from cytoloop.tracking.focus import sharp_plane
@@ -7,6 +10,9 @@ from cytoloop_client.messages import FrameHeader
 
 MIN_SIDE = 8
 _COLOUR_SAMPLES = (3, 4)  # RGB, and RGB with alpha or padding
+_COLOURS = ("red", "green", "blue")
+_FAINTEST = 20  # noise deviations: a channel with less contrast than this is not amplified to match
+_SAMPLES = 20_000  # pixels from which a channel's level, noise and contrast are taken
 
 
 def grey_plane(pixels: np.ndarray, header: FrameHeader, channel: str | int | None) -> np.ndarray:
@@ -17,7 +23,10 @@ def grey_plane(pixels: np.ndarray, header: FrameHeader, channel: str | int | Non
 def split_planes(
     pixels: np.ndarray, header: FrameHeader, channel: str | int | None
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The plane to track on, which is a stack's sharp one, and the others' maxima by name."""
+    """The plane to track on, and every channel by name. `channel` may list several: "A,B".
+
+    A stack is tracked on its sharp plane, and measured on its maximum.
+    """
     if pixels.dtype.kind not in "buif":
         raise ValueError(f"pixels must be real numbers, not {pixels.dtype}")
     axes = _axes(pixels.shape, header)
@@ -26,17 +35,25 @@ def split_planes(
             f"a frame of shape {pixels.shape} ({axes}) is under {MIN_SIDE} pixels on a side; "
             "if its axes are in another order, state them in `axes`"
         )
-    if axes == "YX" and channel is None:
-        return pixels, {}
-    volumes = _volumes(pixels, axes, header)
-    tracked = sharp_plane(_grey(volumes.pop(_pick(tuple(volumes), channel))))
-    return tracked, {name: _flatten(volume) for name, volume in volumes.items()}
+    if axes == "YX" and channel is None and len(header.channels) < 2:
+        return pixels, {header.channels[0] if header.channels else "0": pixels}
+    volumes, chosen = _choose(_volumes(pixels, axes, header), channel, header.segmentation)
+    planes = {name: _flatten(volume) for name, volume in volumes.items()}
+    sharp = [planes[n] if len(volumes[n]) == 1 else sharp_plane(_grey(volumes[n])) for n in chosen]
+    return _combine(sharp), planes
+
+
+def was_taken(plane: np.ndarray) -> bool:
+    """A channel that was skipped at this time point comes as all zeros or all NaN."""
+    extremes = (np.fmax.reduce, np.fmin.reduce)
+    return any(abs(float(end(part, None))) > 0 for part in (plane[::64], plane) for end in extremes)
 
 
 def tracked_stack(pixels: np.ndarray, header: FrameHeader, channel: str | int | None) -> np.ndarray:
-    """The tracked channel as (Z, Y, X), checked against the header's `slices`."""
+    """The first tracked channel as (Z, Y, X), checked against the header's `slices`."""
     volumes = _volumes(pixels, _axes(pixels.shape, header), header)
-    volume = _grey(volumes[_pick(tuple(volumes), channel)])
+    volumes, chosen = _choose(volumes, channel, header.segmentation)
+    volume = _grey(volumes[chosen[0]])
     if len(header.slices) != len(volume) or not np.isfinite(header.slices).all():
         raise ValueError(
             f"`slices` must give a finite z for each of the frame's {len(volume)} slices"
@@ -95,13 +112,53 @@ def _grey(plane: np.ndarray) -> np.ndarray:
     return np.divide(grey, 3, out=grey)
 
 
-def _pick(names: tuple[str, ...], channel: str | int | None) -> str:
-    if channel in names:
-        return str(channel)
-    wanted = str(channel or 0).casefold()
-    for name in names:
-        if name.casefold() == wanted:
-            return name
-    if wanted.isdecimal() and int(wanted) < len(names):
-        return names[int(wanted)]
-    raise ValueError(f"no channel {channel!r} to track on; the frame's are: {', '.join(names)}")
+def _choose(
+    volumes: dict[str, np.ndarray], channel: str | int | None, labels: str | None
+) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The channels, and the names of those to track on. Naming a colour makes each a channel."""
+    if channel is None:
+        return volumes, [next((name for name in volumes if name != labels), next(iter(volumes)))]
+    wanted = [str(channel)] if _find(str(channel), volumes) else str(channel).split(",")
+    first, *rest = volumes.values()
+    coloured = not rest and first.shape[-1] >= len(_COLOURS)
+    if coloured and not all(_find(each, volumes) for each in wanted):
+        volumes = {name: first[..., index, None] for index, name in enumerate(_COLOURS)}
+    names = [_find(each, volumes) for each in wanted]
+    if None in names:
+        raise ValueError(
+            f"no channel {wanted[names.index(None)]!r} to track on; "
+            f"the frame's are: {', '.join(volumes)}"
+        )
+    return volumes, [name for name in dict.fromkeys(names) if name is not None]
+
+
+def _find(wanted: str, names: Collection[str]) -> str | None:
+    """By its name in any letter case, or else by its index."""
+    if wanted in names:
+        return wanted
+    wanted = wanted.strip().casefold()
+    numbered = {str(index): name for index, name in enumerate(names)}
+    return next((name for name in names if name.casefold() == wanted), numbered.get(wanted))
+
+
+def _combine(planes: list[np.ndarray]) -> np.ndarray:
+    """The sum of the channels that were taken, each scaled to the contrast of the strongest."""
+    if len(planes) > 1:
+        planes = list(filter(was_taken, planes)) or planes[:1]
+    if len(planes) == 1:
+        return planes[0]
+    levels, contrasts = np.array(list(map(_level_and_contrast, planes))).T
+    gains = contrasts.max() / np.where(contrasts > 0, contrasts, np.inf)
+    total = np.full(planes[0].shape, levels.sum() - levels @ gains, np.float32)
+    for plane, gain in zip(planes, gains.tolist(), strict=True):
+        total += np.multiply(plane, gain, dtype=np.float32)
+    return total
+
+
+def _level_and_contrast(plane: np.ndarray) -> tuple[float, float]:
+    step = math.isqrt(plane.size // _SAMPLES) + 1
+    pairs = np.array([plane[::step, :-1:step], plane[::step, 1::step]], float)
+    left, right = np.nan_to_num(pairs, posinf=0, neginf=0)
+    level = np.median(left)
+    noise = 1.05 * np.median(abs(left - right))  # as a standard deviation
+    return float(level), float(max(np.quantile(abs(left - level), 0.999), _FAINTEST * noise))

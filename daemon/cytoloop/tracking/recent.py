@@ -20,8 +20,12 @@ class Frame(NamedTuple):
     stream: str
     number: int
     image: np.ndarray  # the plane that was tracked
-    others: Mapping[str, np.ndarray]  # the other channels
+    planes: Mapping[str, np.ndarray]  # every channel
     channels: tuple[str, ...]  # the names of all, if they were given
+
+    @property
+    def others(self) -> dict[str, np.ndarray]:
+        return {name: plane for name, plane in self.planes.items() if plane is not self.image}
 
     @property
     def nbytes(self) -> int:

@@ -10,6 +10,7 @@ from cytoloop.tracking import measures
 from cytoloop.tracking.field import Field
 from cytoloop.tracking.method import Method
 from cytoloop.tracking.pace import Pace
+from cytoloop.tracking.signals import add_signals
 from cytoloop_client.messages import Calibration, FrameHeader, Positions
 
 _METHOD = "method."  # before the names of the tracker's arrays in a checkpoint
@@ -72,10 +73,9 @@ class Stream:
         return self.positions
 
     def measure(self, channels: Mapping[str, np.ndarray], calibration: Calibration | None) -> None:
-        """Give the newest cells their intensities and stage positions."""
+        """Give the newest cells their signals and stage positions."""
         cells = self.positions.cells
-        if channels:
-            measures.add_intensities(cells, channels)
+        add_signals(cells, channels)
         if calibration and calibration.holds_for(self._header):
             measures.add_stage_positions(cells, self._header, self.positions.shape, calibration)
 

@@ -11,7 +11,7 @@ CENTRES = [60 + 60j, 180 + 120j]
 
 @pytest.mark.parametrize("channel", ["dic", "DIC", "1", 1])
 @pytest.mark.parametrize("axes", ["CZYX", "ZYXC"])
-def test_one_channel_is_tracked_and_the_others_measured(axes, channel):
+def test_one_channel_is_tracked_and_all_are_measured(axes, channel):
     empty = draw([])
     reporter = draw(CENTRES[:1], diameter=40, brightness=500)
     stack = np.array([[reporter, empty], [empty, draw(CENTRES)]])
@@ -20,10 +20,29 @@ def test_one_channel_is_tracked_and_the_others_measured(axes, channel):
     positions = engine.track(pixels, axes=axes, channels=["GFP", "DIC"])
     cells = {cell.cell: cell for cell in positions.cells}
     bright, dim = (cells[cell].intensity for cell in ids_at(positions, CENTRES))
-    assert (bright, dim) == (
-        pytest.approx({"GFP": 700}, abs=20),
-        pytest.approx({"GFP": 200}, abs=9),
-    )
+    assert (bright["GFP"], dim["GFP"]) == (pytest.approx(700, abs=20), pytest.approx(200, abs=9))
+    assert bright["DIC"] == pytest.approx(dim["DIC"], rel=0.1)
+
+
+def test_a_reporter_that_changes_colour_stays_one_cell():
+    """The second channel has a tenth of the first's gain, and is skipped on the first frame."""
+    engine, ids = Engine(diameter=20, channel="red, Green"), set()
+    for frame, green in enumerate([0, 0, 0.25, 0.5, 0.75, 1, 1]):
+        channels = [draw(CENTRES, frame, brightness=900 * (1 - green))]
+        channels.append(draw(CENTRES, 9 + frame, brightness=900 * green) / 10 * bool(frame))
+        positions = engine.track(np.array(channels), channels=["red", "green"])
+        assert len(positions.cells) == 2
+        ids |= {cell.cell for cell in positions.cells if cell.state != "lost"}
+        assert ("green" in positions.cells[0].intensity) == bool(frame)
+    assert ids == set(ids_at(positions, CENTRES))
+
+
+def test_one_colour_of_an_rgb_frame_can_be_tracked():
+    pixels = np.dstack([draw([]), draw(CENTRES[:1]), draw(CENTRES)])
+    [cell] = Engine(diameter=20, channel="green").track(pixels).cells
+    assert cell.intensity["green"] > 2 * cell.intensity["red"]
+    with pytest.raises(ValueError, match=r"no channel 'pink'.* red, green, blue"):
+        Engine(channel="green,pink").track(pixels)
 
 
 @pytest.mark.parametrize(
