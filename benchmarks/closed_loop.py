@@ -1,14 +1,12 @@
-"""Does the stage keep a fast cell centred among look-alikes, and stop if its calibration is wrong?
+"""Does the stage keep a fast cell centred among look-alikes, and stop when it should?
 
-    python benchmarks/closed_loop.py FOLDER cytoloop flipped CSRT
+    python benchmarks/closed_loop.py FOLDER cytoloop worm wrong gone CSRT
 
 The follower's own steering drives a virtual stage, frame by frame, so that the result does not
-depend on the computer's speed. Each SERIES that is named is run into FOLDER; then all
-that are there are reported and plotted. CSRT needs opencv-contrib-python-headless.
+depend on the computer's speed. Each SERIES that is named is run into FOLDER, going on from the
+runs that are there; then all are reported and plotted. CSRT needs opencv-contrib-python-headless.
 """
 
-import cmath
-import dataclasses
 import itertools
 import json
 import math
@@ -18,33 +16,28 @@ from typing import NamedTuple
 
 import click
 import numpy as np
-from msgspec.structs import replace
+from closed_loop_scenes import DIAMETER, DISH, FIELD, SPEED, WRONG, Crowd, Scene, Worm
 from peers import Peer, as_colour_bytes, grey_range
 from tqdm import tqdm
 
 from cytoloop.tracking import Engine
-from cytoloop.virtual import VirtualMicroscope, VirtualStage
 from cytoloop_client import Calibration, Cell, FrameHeader, Mark, Positions
 from cytoloop_client.stage import Limits, Steering, Stopped
-from cytoloop_models.simulator import MODALITIES, Recipe, Specimen
-from cytoloop_models.simulator import Cell as SimulatedCell
-from cytoloop_models.simulator.motion import crawl, jostle
 
 FRAMES = 500
-FIELD, DISH, DIAMETER = 320, 760, 16  # pixels
-ROAMING = 200  # pixels from the dish's middle, beyond which the cell tends back
-SPEED = 0.5  # diameters a frame, on average; it swells and fades by half
+FRAMES_AFTER_FAULT = 100  # a follower that has not stopped by then has failed to
 CENTRAL_QUARTER = FIELD / 4  # pixels from the centre, along either axis
-LATE = 2  # frames that pass unchanged after a move is ordered
-RATE = 50  # frames a second, which only the timeout depends on
-FLIPS = ((-1, 1), (1, -1), (-1, -1))
-SERIES = ("cytoloop", "flipped", "CSRT")
-COLOURS = {"cytoloop": "#0072b2", "CSRT": "#d55e00"}
+LIMITS = Limits(timeout=1, travel=math.inf)
+SERIES = ("cytoloop", "worm", "wrong", "gone", "CSRT")
+COLOURS = {"cytoloop": "#0072b2", "worm": "#009e73", "CSRT": "#d55e00"}
 
 
 class Run(NamedTuple):
+    fault: str
     offsets: list[float]  # the true cell's distance from the centre along its worse axis
-    moves: int
+    following: int  # frames on which the follower could steer
+    moves: int  # since the fault
+    travel: float  # the stage's farthest since the fault, in true fields of view
     stopped: str | None
 
     @property
@@ -83,90 +76,81 @@ class CsrtEngine:
         self._sample[top : top + FIELD, left : left + FIELD] = as_colour_bytes(pixels, *self._range)
 
 
-def build_microscope(seed: int, neighbour_speed: float) -> VirtualMicroscope:
-    """About 18 cells of one kind in the field, under each of the four modalities in turn."""
-    recipe = Recipe(
-        modality=MODALITIES[seed % len(MODALITIES)],
-        diameter=DIAMETER,
-        speed=neighbour_speed,
-        cells=100,
-        world=(DISH, DISH),
-    )
-    microscope = VirtualMicroscope(
-        Specimen(recipe, seed),
-        shape=(FIELD, FIELD),
-        angle=np.random.default_rng(seed).uniform(0, 360),
-        exposure=0.1 / RATE,
-    )
-    # Once a frame is taken, this clock already shows the next one's time.
-    microscope.stage = VirtualStage(
-        (LATE - 0.5) / RATE, backlash=0.5, clock=lambda: microscope.frames / RATE
-    )
-    return microscope
+def build_scene(series: str, seed: int, neighbour_speed: float) -> Scene:
+    if series == "worm":
+        return Worm(seed)
+    faults = {"wrong": WRONG, "gone": ("dies", "removed")}.get(series, ("",))
+    modality, kind = divmod(seed, len(faults))
+    return Crowd(seed, modality, neighbour_speed, faults[kind])
 
 
-def hurry(target: SimulatedCell, dish: Specimen, rng: np.random.Generator) -> None:
-    """Bring one cell up to the full speed, and bend its path away from the dish's wall."""
-    inward = complex(DISH / 2 - target.x, DISH / 2 - target.y)
-    if abs(inward) > ROAMING:
-        target.heading += 0.5 * math.sin(cmath.phase(inward) - target.heading)
-    extra = dataclasses.replace(dish.recipe, speed=SPEED - dish.recipe.speed, persistence=math.inf)
-    near = [c for c in dish.cells.values() if math.hypot(c.x - target.x, c.y - target.y) < 50]
-    for _ in range(3):  # in short steps, so that it shoves its neighbours and does not enter them
-        crawl([target], extra, 1 / 3, rng)
-        jostle(near, dish.recipe, 0.6)
-
-
-def play(seed: int, neighbour_speed: float, tracker: str, flip: tuple[int, int] = (1, 1)) -> Run:
-    """One run, until it ends or stops. With a true calibration, also until the cell strays."""
-    microscope, rng = build_microscope(seed, neighbour_speed), np.random.default_rng(seed)
-    target, stage = microscope.cells_by_distance()[0], microscope.stage
-    target.x = target.y = (DISH - 1) / 2
-    true = microscope.true_calibration()
-    believed = replace(true, matrix=(np.array(true.matrix) * flip).tolist())
-    steering = Steering("target", believed, Limits(timeout=1))
-    engine = Engine()
+def play(scene: Scene, peer: bool) -> Run:
+    """One run, until it ends or stops. Without a fault, also until the cell strays."""
+    believed, stage = scene.calibration(), scene.stage
+    steering, engine = Steering("target", believed, LIMITS), Engine()
     engine.calibration = believed
-    offsets, moves = [], 0
+    offsets, following, faulty_frames, stopped = [], 0, 0, None
+    path = [stage.position()]  # from the last target before the fault
     for frame in range(FRAMES):
-        header, pixels, _ = microscope.snap()
-        truth = microscope.locate(target, "target")
-        offsets.append(max(abs(truth.x - (FIELD - 1) / 2), abs(truth.y - (FIELD - 1) / 2)))
-        if flip == (1, 1) and offsets[-1] > CENTRAL_QUARTER:
+        header, pixels = scene.snap()
+        offsets.append(round(scene.offset(), 1))
+        faulty_frames += scene.has_gone_wrong
+        if faulty_frames > FRAMES_AFTER_FAULT or (
+            not scene.fault and offsets[-1] > CENTRAL_QUARTER
+        ):
             break
         if frame == 0:
-            header.marks = (truth,)
-            engine = CsrtEngine(pixels, truth, believed) if tracker == "CSRT" else engine
+            header.marks = (scene.mark(),)
+            engine = CsrtEngine(pixels, scene.mark(), believed) if peer else engine
         try:
-            steering.observe(engine.track(pixels, header), frame / RATE)
+            steering.observe(engine.track(pixels, header), frame / scene.rate)
             if move := steering.propose(stage.position):
                 stage.move_to(*move)
                 steering.commit(move)
-                moves += 1
+                path = [*path, move] if faulty_frames else [move]
         except Stopped as stop:
-            return Run(offsets, moves, str(stop))
-        hurry(target, microscope.specimen, rng)
-    return Run(offsets, moves, None)
+            stopped = str(stop)
+            break
+        following += steering.state == "following"
+    travel = max(math.dist(path[0], place) for place in path) / scene.field
+    return Run(scene.fault, offsets, following, len(path) - 1, travel, stopped)
 
 
-def record(series: str, seeds: range, neighbour_speed: float, folder: Path) -> None:
-    with (folder / f"{series}.jsonl").open("w", buffering=1) as file:
-        for seed in tqdm(seeds, series, disable=None, leave=False):
-            flip = FLIPS[seed % len(FLIPS)] if series == "flipped" else (1, 1)
-            print(json.dumps(play(seed, neighbour_speed, series, flip)), file=file)
+def read(path: Path) -> list[Run]:
+    return [Run(*json.loads(line)) for line in path.read_text().splitlines()]
+
+
+def record(series: str, runs: int, neighbour_speed: float, path: Path) -> None:
+    with path.open("a", buffering=1) as file:
+        for seed in tqdm(range(len(read(path)), runs), series, disable=None, leave=False):
+            run = play(build_scene(series, seed, neighbour_speed), peer=series == "CSRT")
+            print(json.dumps(run), file=file)
 
 
 def report(series: str, runs: list[Run]) -> None:
-    if series == "flipped":
-        prompt = sum(run.moves <= 5 for run in runs if run.stopped)
-        most = max(run.moves for run in runs)
-        print(f"flipped: {prompt} of {len(runs)} stopped within five moves; the most was {most}")
-    else:
+    if series in COLOURS:
         held = sum(run.held == FRAMES for run in runs)
-        median = np.median(np.concatenate([run.offsets for run in runs]))
-        print(f"{series}: {held} of {len(runs)} held the cell; median offset {median:.1f} px")
+        offsets = np.concatenate([run.offsets for run in runs])
+        following = sum(run.following for run in runs) / len(offsets)
+        print(
+            f"{series}: {held} of {len(runs)} held; median offset {np.median(offsets):.1f} px; "
+            f"following on {following:.0%} of frames"
+        )
+    else:
+        print(f"{series}: {describe_stops(runs)}")
+        for fault in dict.fromkeys(run.fault for run in runs):
+            print(f"  {fault}: {describe_stops([run for run in runs if run.fault == fault])}")
     for reason, times in Counter(run.stopped for run in runs if run.stopped).most_common():
         print(f"  {times} stopped: {reason}")
+
+
+def describe_stops(runs: list[Run]) -> str:
+    stopped = [run for run in runs if run.stopped]
+    prompt = sum(run.moves <= 5 and run.travel <= 1 for run in stopped)
+    return (
+        f"{len(stopped)} of {len(runs)} stopped, {prompt} within five moves and one field; at most "
+        f"{max(run.moves for run in runs)} moves and {max(run.travel for run in runs):.2f} fields"
+    )
 
 
 def plot(results: dict[str, list[Run]], path: Path) -> None:
@@ -181,11 +165,13 @@ def plot(results: dict[str, list[Run]], path: Path) -> None:
         survival.plot(100 * kept.mean(0), color=COLOURS[name], label=label, linewidth=2)
     survival.set(title="Runs whose cell has never left the central quarter", xlabel="frame")
     survival.set(ylabel="% of runs", xlim=(0, FRAMES), ylim=(0, 103))
-    survival.legend(frameon=False, loc="lower left")
-    moves = Counter(run.moves for run in results.get("flipped", ()))
+    if survival.lines:
+        survival.legend(frameon=False, loc="lower left")
+    moves = Counter(run.moves for run in results.get("wrong", ()))
     stops.bar(list(moves), list(moves.values()), color=COLOURS["cytoloop"])
-    stops.set(title="With a flipped calibration", xlabel="moves before the stop", ylabel="runs")
-    stops.set_xticks(range(max([5, *moves]) + 1))
+    stops.set(title="With a wrong calibration", xlabel="moves before the stop", ylabel="runs")
+    stops.set_xlim(-0.6, max([5, *moves]) + 0.6)
+    stops.locator_params(integer=True)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)
@@ -195,15 +181,12 @@ def plot(results: dict[str, list[Run]], path: Path) -> None:
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.argument("series", nargs=-1, type=click.Choice(SERIES))
 @click.option("--runs", default=100, show_default=True)
-@click.option("--neighbour-speed", default=0.1, show_default=True, help="Diameters a frame.")
+@click.option("--neighbour-speed", default=SPEED, show_default=True, help="Diameters a frame.")
 def main(folder: Path, series: tuple[str, ...], runs: int, neighbour_speed: float) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in series:
-        record(name, range(runs), neighbour_speed, folder)
-    results = {
-        path.stem: [Run(*json.loads(line)) for line in path.read_text().splitlines()]
-        for path in sorted(folder.glob("*.jsonl"))
-    }
+        record(name, runs, neighbour_speed, folder / f"{name}.jsonl")
+    results = {path.stem: read(path) for path in sorted(folder.glob("*.jsonl"))}
     for name in filter(results.get, results):
         report(name, results[name])
     plot(results, folder / "closed-loop.png")

@@ -34,6 +34,7 @@ DOUBTED = 0.5
 EXCLUDED = -2.0
 FLOOR = -7.0
 
+MOST_UNANSWERED = 4
 UNCONFIRMED_STEP = 0.2
 SUSPECT_STEP = 0.1
 UNCONFIRMED_TRAVEL = 1.0
@@ -126,7 +127,9 @@ class CalibrationCheck:
         self._odds = np.zeros(len(RESPONSES))
         self._picture, self._cell = _Landmark(PICTURE_NOISE), _Landmark(CELL_NOISE)
         self._shifted: Vector = np.zeros(2)  # the sum of the picture's shifts
-        self._picture_has_answered = False  # since the cell was last seen
+        self._stage: Vector | None = None
+        self._cell_was_thrown = False  # it was not `tracking` after a move, nor has it been since
+        self._unanswered = 0  # moves that showed nothing, since the last confirmation
         self._witness, self._answers = self._cell, 0  # the landmark last gone by; the moves weighed
         self._confirmed_at: Vector | None = None  # the stage's last position without doubt
 
@@ -137,27 +140,38 @@ class CalibrationCheck:
 
     @property
     def failed(self) -> bool:
-        return bool(self._odds.max() > WRONG)
+        return bool(self._odds.max() > WRONG) or self._unanswered >= MOST_UNANSWERED
 
     def add_shift(self, shift: Vector) -> None:
         """Take every frame's shift, the flawed ones' too."""
         self._shifted = self._shifted + shift
 
-    def see_picture(self, frame: int, stage: Vector, is_measured: bool) -> None:
-        """Take a frame without a flaw."""
-        if self._confirmed_at is None or self.confirmed:
-            self._confirmed_at = stage
-        likelihoods = self._picture.see(frame, stage, self._shifted, is_measured)
-        if likelihoods is not None:
-            self._weigh(likelihoods, self._picture)
-            self._picture_has_answered = True
+    def see(
+        self, frame: int, stage: Vector, is_measured: bool, offset: Vector | None, is_linked: bool
+    ) -> None:
+        """Take a frame without a flaw.
 
-    def see_cell(self, frame: int, stage: Vector, offset: Vector, is_linked: bool) -> None:
-        """Take the followed cell, after its picture."""
-        likelihoods = self._cell.see(frame, stage, offset, is_linked)
-        if likelihoods is not None and not self._picture_has_answered:
-            self._weigh(likelihoods, self._cell)
-        self._picture_has_answered = False
+        Args:
+            is_measured: Whether its shift was.
+            offset: The cell's from the centre, if it is `tracking`.
+            is_linked: Whether that is the cell of the last offset, with no correction since.
+        """
+        has_moved = self._stage is not None and length(stage - self._stage) >= LEAST_STEP
+        self._stage = stage
+        if self._confirmed_at is None or self.confirmed:
+            self._confirmed_at, self._unanswered = stage, 0
+        by_picture, by_cell = self._picture.see(frame, stage, self._shifted, is_measured), None
+        if offset is not None:
+            by_cell = self._cell.see(frame, stage, offset, is_linked and not self._cell_was_thrown)
+        # A wrong calibration sends the tracker to the wrong place, where it may come to settle
+        # on a look-alike that makes the move seem right.
+        self._cell_was_thrown = offset is None and (has_moved or self._cell_was_thrown)
+        if by_picture is not None:
+            self._weigh(by_picture, self._picture)
+        elif by_cell is not None:
+            self._weigh(by_cell, self._cell)
+        else:
+            self._unanswered += has_moved
 
     def adjust(self, step: Vector) -> Vector:
         """Until the calibration is confirmed, keep a step short and make it a telling one."""

@@ -98,18 +98,12 @@ class Steering:
             return
         self._check_setup(positions)
         stage = self._stage_of(positions)
-        self._check_picture(positions, stage)
-        if (cell := self._find_cell(positions)) is None:
-            return
-        offset = np.array([cell.x, cell.y]) - (np.array(positions.shape[::-1]) - 1) / 2
-        if positions.flaw == "different_field":
-            self._hold("paused", "the frame shows a different field")
-        elif positions.flaw or stage is None:
-            self._hold("paused", f"the frame is {positions.flaw}")
-        elif cell.state != "tracking" or not math.isfinite(length(offset)):
-            self._hold("paused", f"{self.label} is uncertain")
-        else:
-            self._take_aim(cell, stage, self._matrix @ offset)
+        cell = self._find_cell(positions)
+        offset = self._offset_of(cell, positions) if cell else None
+        is_linked = self.cell == self._aimed_at
+        self._check_calibration(positions, stage, offset, is_linked)
+        if cell and offset is not None and stage is not None:
+            self._take_aim(cell, stage, offset, is_linked)
             if self._focus:
                 self._focus.observe(cell, positions.slices)
 
@@ -193,10 +187,15 @@ class Steering:
             raise self.stop(LATE)
         return stage
 
-    def _check_picture(self, positions: Positions, stage: Vector | None) -> None:
+    def _check_calibration(
+        self, positions: Positions, stage: Vector | None, offset: Vector | None, is_linked: bool
+    ) -> None:
         self._check.add_shift(self._matrix @ positions.shift / self.field)
         if stage is not None and not positions.flaw:
-            self._check.see_picture(self._frame, stage / self.field, positions.shift_measured)
+            offset = None if offset is None else offset / self.field
+            self._check.see(
+                self._frame, stage / self.field, positions.shift_measured, offset, is_linked
+            )
         if self._check.failed:
             raise self.stop(MISCALIBRATED)
 
@@ -221,12 +220,23 @@ class Steering:
             return None
         return cell
 
-    def _take_aim(self, cell: Cell, stage: Vector, offset: Vector) -> None:
-        """`offset` is the move that would centre the cell."""
-        is_linked, self._aimed_at = cell.cell == self._aimed_at, cell.cell
-        self._check.see_cell(self._frame, stage / self.field, offset / self.field, is_linked)
-        if self._check.failed:
-            raise self.stop(MISCALIBRATED)
+    def _offset_of(self, cell: Cell, positions: Positions) -> Vector | None:
+        """The move that would centre the cell, if it is safe to steer by."""
+        offset = np.array([cell.x, cell.y]) - (np.array(positions.shape[::-1]) - 1) / 2
+        if positions.flaw == "different_field":
+            self._hold("paused", "the frame shows a different field")
+        elif positions.flaw == "moving" and self.pending.orders:
+            pass  # a move of its own is part of following, and no pause
+        elif positions.flaw:
+            self._hold("paused", f"the frame is {positions.flaw}")
+        elif cell.state != "tracking" or not math.isfinite(length(offset)):
+            self._hold("paused", f"{self.label} is uncertain")
+        else:
+            return self._matrix @ offset
+        return None
+
+    def _take_aim(self, cell: Cell, stage: Vector, offset: Vector, is_linked: bool) -> None:
+        self._aimed_at = cell.cell
         if self._velocity is None or self._start is None:
             size = math.sqrt(cell.width * cell.height) * self._calibration.scale
             self._velocity, self._start = Velocity(self.field, size), stage

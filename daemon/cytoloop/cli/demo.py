@@ -62,7 +62,7 @@ def demo(seconds: float | None, browser: bool, any_ports: bool) -> None:
 
     This starts a daemon, a calibration, a stage follower and the dashboard.
     """
-    from cytoloop.virtual.show import LABEL, Show
+    from cytoloop.virtual.demo import LABEL, Demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     ports = {name: 0 if any_ports else if_free(port) for name, port in USUAL_PORTS.items()}
@@ -72,22 +72,22 @@ def demo(seconds: float | None, browser: bool, any_ports: bool) -> None:
         feed = stack.enter_context(FramePublisher(f"tcp://{HOST}:*"))
         daemon = stack.enter_context(start_daemon(folder, feed.address, ports))
         dashboard = stack.enter_context(start_dashboard(daemon.control, ports["page"], browser))
-        show = Show()
-        measurement = show.calibrate()
+        rig = Demo()
+        measurement = rig.calibrate()
         with daemon.client() as client:
             client.calibrate(measurement.calibration)
         click.echo(f"Calibrated: {measurement}.\n")
 
         assert dashboard.stdout
         click.echo(dashboard.stdout.readline().strip())
-        follower_metrics = show.metrics.serve(f"{HOST}:{ports['follower']}")
+        follower_metrics = rig.metrics.serve(f"{HOST}:{ports['follower']}")
         click.echo(f"Metrics at http://{daemon.metrics}/metrics and {follower_metrics}")
         click.echo(f"In another terminal, try: cytoloop status --control {daemon.control}\n")
         until = f"for {seconds:g} s" if seconds else "until Ctrl-C"
         click.echo(f"The stage now follows the cell labelled {LABEL}, {until}.")
         feed.wait(timeout=30)
         positions = stack.enter_context(daemon.subscribe())
-        show.run(feed, positions, measurement.calibration, seconds or math.inf)
+        rig.run(feed, positions, measurement.calibration, seconds or math.inf)
     click.echo("\nSummary")
-    for name, value in show.summary().items():
+    for name, value in rig.summary().items():
         click.echo(f"  {name:<16}{value}")

@@ -49,7 +49,7 @@ class VirtualMicroscope:
         self.z = self.sample_z = self.drift = 0.0
         self.depth_of_field = depth_of_field
         self.frames = 0
-        self._view = self._look()
+        self.view = self._look()
         self._rng = np.random.default_rng(0)
 
     def advance(self, frames: float) -> None:
@@ -60,7 +60,7 @@ class VirtualMicroscope:
     def snap(self) -> Snapshot:
         header = self._expose()
         if self.z == self.sample_z:
-            pixels = self.specimen.render(self._view)
+            pixels = self.specimen.render(self.view)
         else:
             pixels = self._render([self.z])[0]
         return Snapshot(header, pixels[:, ::-1] if self.mirrored else pixels)
@@ -74,13 +74,13 @@ class VirtualMicroscope:
 
     def locate(self, cell: Cell, label: str | None = None) -> Mark:
         """Where a cell truly is in the last picture."""
-        x, y = self._view.to_image(cell.x, cell.y)
+        x, y = self.view.to_image(cell.x, cell.y)
         x, size = self.shape[1] - 1 - x if self.mirrored else x, self.specimen.recipe.diameter
         return Mark(x=x, y=y, width=size, height=size, label=label)
 
     def cells_by_distance(self) -> list[Cell]:
         """From the one nearest the centre of the last picture outwards."""
-        centre = self._view.to_world(*self._view.middle)
+        centre = self.view.to_world(*self.view.middle)
         return sorted(self.specimen.cells.values(), key=lambda c: math.dist((c.x, c.y), centre))
 
     def true_calibration(self) -> Calibration:
@@ -96,7 +96,7 @@ class VirtualMicroscope:
     def _expose(self) -> FrameHeader:
         self.advance(self.pace)
         now = self.stage.clock()
-        self._view, (x, y) = self._look(), self.stage.position()
+        self.view, (x, y) = self._look(), self.stage.position()
         header = FrameHeader(
             frame=self.frames,
             time=now,
@@ -111,7 +111,7 @@ class VirtualMicroscope:
 
     def _render(self, slices: Sequence[float]) -> NDArray[np.uint16]:
         blurs = [abs(z - self.sample_z) / self.depth_of_field for z in slices]
-        return render_slices(self.specimen, self._view, blurs, self._rng)
+        return render_slices(self.specimen, self.view, blurs, self._rng)
 
     def _look(self) -> View:
         middle = np.array(View(self.specimen.recipe.world).middle)

@@ -78,12 +78,27 @@ def test_a_first_move_that_carries_the_picture_away_is_the_last():
         steering.observe(seen(stage=target, frame=1, state="lost", flaw="different_field"), 0)
 
 
+def test_it_stops_if_each_move_throws_the_tracker_and_the_picture_says_nothing():
+    steering, stage = Steering("a", PLAIN), (0, 0)
+    with pytest.raises(Stopped, match="calibrate again"):
+        for frame in range(0, 8, 2):
+            steering.commit(stage := answer(steering, seen((40, 0), stage, frame)))
+            steering.observe(seen(stage=stage, frame=frame + 1, state="uncertain"), 0)
+
+
+def test_a_cell_that_is_often_uncertain_is_no_fault_while_the_picture_answers():
+    loop = Loop(limits=FAR, picture_noise=2, delay=0.5)
+    for step in wander(0, 100):
+        loop.run([step], state="uncertain" if loop.frame % 2 else "tracking")
+    assert len(loop.moves) > 40
+
+
 def test_an_unconfirmed_calibration_gets_one_field_of_travel():
-    """Each frame has the label on a new cell and no measured shift, so nothing is learnt."""
+    """The frames are so far apart that the cell could have gone anywhere by itself."""
     steering, stage = Steering("a", PLAIN), (0, 0)
     with pytest.raises(Stopped, match="whole field's travel"):
         for frame in range(20):
-            steering.commit(stage := answer(steering, seen((60, 0), stage, frame, cell=frame + 1)))
+            steering.commit(stage := answer(steering, seen((60, 0), stage, 1000 * frame)))
     assert math.hypot(*stage) <= SCALE * FIELD
 
 

@@ -57,6 +57,7 @@ def test_frames_exposed_during_a_move_do_not_mislead(steering):
     target = answer(steering, seen((40, 0)))
     steering.commit(target)
     assert answer(steering, seen((-90, 70), stage=(3, 0), frame=1, flaw="moving")) is None
+    assert steering.state == "following"
     assert answer(steering, seen((0, 0), stage=target, frame=2)) is None
     assert steering.state == "following"
 

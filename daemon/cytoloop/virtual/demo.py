@@ -1,4 +1,4 @@
-"""What the demo puts on: a virtual microscope that films a dish, and a follower that drives it."""
+"""The demo: a virtual microscope that films a dish, and a follower that drives it."""
 
 import logging
 import math
@@ -6,8 +6,8 @@ import threading
 import time
 from contextlib import suppress
 
+from cytoloop.virtual.demo_cell import DemoCell
 from cytoloop.virtual.microscope import VirtualMicroscope
-from cytoloop.virtual.rover import Rover
 from cytoloop.virtual.stage import VirtualStage
 from cytoloop_client import Calibration, FramePublisher, Subscription
 from cytoloop_client.stage import Follower, Limits, Stopped, measure_calibration
@@ -34,12 +34,12 @@ RECIPE = Recipe(
 )
 
 
-class Show:
+class Demo:
     def __init__(self) -> None:
         stage = VirtualStage(delay=0.03, speed=2000, backlash=1.0)
         self._microscope = VirtualMicroscope(Specimen(RECIPE), stage, shape=FIELD, angle=30)
         self.metrics = FollowerMetrics()
-        self._takes: list[tuple[Rover, Follower]] = []
+        self._attempts: list[tuple[DemoCell, Follower]] = []
         self._frames = self._centred_frames = 0
 
     def calibrate(self) -> Measurement:
@@ -55,23 +55,23 @@ class Show:
         end = time.perf_counter() + seconds
         with suppress(KeyboardInterrupt):
             while time.perf_counter() < end:
-                rover = Rover(self._microscope)
+                followed = DemoCell(self._microscope)
                 follower = Follower(
                     LABEL, self._microscope.stage, known, LIMITS, metrics=self.metrics
                 )
-                self._takes.append((rover, follower))
+                self._attempts.append((followed, follower))
                 thread = threading.Thread(target=_follow, args=(follower, positions))
                 thread.start()
                 try:
-                    self._film(feed, rover, mark=True)
+                    self._film(feed, followed, mark=True)
                     while thread.is_alive() and time.perf_counter() < end:
-                        self._film(feed, rover)
+                        self._film(feed, followed)
                 finally:
                     follower.end()
                     thread.join()
 
     def summary(self) -> dict[str, str]:
-        fields = sum(rover.distance for rover, _ in self._takes) / min(FIELD)
+        fields = sum(followed.distance for followed, _ in self._attempts) / min(FIELD)
         tracked, waited = (
             self.metrics.registry.get_sample_value(f"{PREFIX}position_age_seconds_{part}") or 0
             for part in ("count", "sum")
@@ -80,23 +80,23 @@ class Show:
             "frames tracked": f"{tracked:.0f} of {self._frames}",
             "mean latency": f"{1000 * waited / max(tracked, 1):.1f} ms from camera to follower",
             "cell travelled": f"{fields:.1f} fields of view",
-            "divisions": str(sum(rover.divisions for rover, _ in self._takes)),
-            "stage moves": str(sum(follower.moves for _, follower in self._takes)),
-            "follower stops": str(len(self._takes[1:])),
+            "divisions": str(sum(followed.divisions for followed, _ in self._attempts)),
+            "stage moves": str(sum(follower.moves for _, follower in self._attempts)),
+            "follower stops": str(len(self._attempts[1:])),
             "truly centred": f"{self._centred_frames} of {self._frames} frames (central quarter)",
         }
 
-    def _film(self, feed: FramePublisher, rover: Rover, mark: bool = False) -> None:
+    def _film(self, feed: FramePublisher, followed: DemoCell, mark: bool = False) -> None:
         due = time.perf_counter() + 1 / RATE
         header, pixels, _ = self._microscope.snap()
-        truth = self._microscope.locate(rover.cell, LABEL)
+        truth = self._microscope.locate(followed.cell, LABEL)
         header.time, header.marks = time.time(), (truth,) if mark else ()
         feed.send(pixels, header)
         self._frames += 1
         self._centred_frames += (
             max(abs(truth.y / FIELD[0] - 0.5), abs(truth.x / FIELD[1] - 0.5)) < 0.25
         )
-        rover.live()
+        followed.live()
         time.sleep(max(due - time.perf_counter(), 0))
 
 

@@ -1,4 +1,4 @@
-"""The demo's star: a cell that tours the dish and divides on the way."""
+"""The cell that the demo follows, which tours the dish and divides on the way."""
 
 import cmath
 import math
@@ -11,7 +11,7 @@ CYCLE = 200  # frames between divisions
 TOUR = 0.33  # the radius of its round, as a share of the dish's width
 
 
-class Rover:
+class DemoCell:
     """Starts as the cell nearest the centre. Of two daughters, it becomes the one kept there."""
 
     def __init__(self, microscope: VirtualMicroscope) -> None:
