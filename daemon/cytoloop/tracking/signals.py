@@ -102,10 +102,7 @@ def _find_zones(
     diameters = perimeters[:cells, None] / np.pi + 2 * BLUR
     ground = centres[:, None] + diameters * _NEAR + np.minimum(diameters, min(shape) / 5) * _FURTHER
     ground, inside = _nearest_pixels(ground / stride if stride > 1 else ground, height, width)
-    order = ground.argsort(None)  # a search is several times faster in order
-    sought = ground.take(order)
-    inside.put(order[free[0][free[1].searchsorted(sought, "right")] > sought], False)
-    return _Zones(ranges(starts, stops), bounds, ground, inside), stride
+    return _Zones(ranges(starts, stops), bounds, ground, inside & _in_gaps(ground, *free)), stride
 
 
 def _geometry(corners: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -126,7 +123,7 @@ def _geometry(corners: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _between(starts: np.ndarray, stops: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The runs of a frame's pixels that none of these runs covers, in order."""
-    gap_starts = np.concatenate([[0], np.sort(stops)])
+    gap_starts = np.concatenate([[-1], np.sort(stops)])
     gap_stops = np.concatenate([np.sort(starts), [size + 1]])
     gaps = gap_starts < gap_stops
     return gap_starts[gaps], gap_stops[gaps]
@@ -143,6 +140,15 @@ def _within(
         np.maximum(starts[runs], gap_starts[gaps]),
         np.minimum(stops[runs], gap_stops[gaps]),
     )
+
+
+def _in_gaps(pixels: np.ndarray, gap_starts: np.ndarray, gap_stops: np.ndarray) -> np.ndarray:
+    """Looks in a mask of just the rows from the first cell to the last."""
+    edges = np.array([gap_starts, gap_stops]).ravel("F")
+    edges[0] = edges[1] - 1
+    edges[-1] = edges[-2] + 1
+    mask = (np.arange(len(edges) - 1) % 2 == 0).repeat(edges[1:] - edges[:-1])
+    return mask.take(pixels - edges[0], mode="clip")
 
 
 def _nearest_pixels(points: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
