@@ -22,7 +22,7 @@ def acquire(core, folder, positions, time_points, interval, **options):
         AcquisitionHook(core, events, **options) as hook,
         Acquisition(folder, "time-lapse", show_display=False, **hook.callbacks) as acquisition,
     ):
-        acquisition.acquire(hook.events)
+        hook.run(acquisition)
     for position, reason in hook.stopped.items():
         print(f"following stopped at {position}: {reason}")
 

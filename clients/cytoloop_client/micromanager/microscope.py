@@ -82,6 +82,10 @@ class Microscope:
     def is_focus_locked(self) -> bool:
         return bool(self.call("isContinuousFocusEnabled"))
 
+    def check_preset(self, group: str, name: str) -> None:
+        if not self.call("isConfigDefined", group, name):
+            raise ValueError(f"the group {group!r} has no preset {name!r}")
+
     def cameras(self) -> list[str]:
         """The camera in use, or those that a Multi Camera device stands for."""
         device = self.call("getCameraDevice")

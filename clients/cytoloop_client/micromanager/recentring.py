@@ -2,23 +2,33 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, Generic, NamedTuple, TypedDict
 
 from msgspec.structs import replace
 
 from cytoloop_client import Client
-from cytoloop_client.messages import Mark, Positions
+from cytoloop_client.messages import DEFAULT_STREAM, Calibration, Mark, Positions
+from cytoloop_client.micromanager.additions import NOT_SCHEDULED, TrackedVisit, in_channels
+from cytoloop_client.micromanager.courier import Courier
 from cytoloop_client.micromanager.microscope import Microscope
+from cytoloop_client.micromanager.mitosis import MitosisRule
+from cytoloop_client.micromanager.schedule import Clock, Schedule
+from cytoloop_client.micromanager.shots import Event, EventFormat, Shot, split_visits
+from cytoloop_client.micromanager.site import Site
 from cytoloop_client.micromanager.tags import read_header
-from cytoloop_client.micromanager.visits import Courier, Shot, Visit
+from cytoloop_client.micromanager.visits import Gatherer, Visit
+from cytoloop_client.stage import Limits, Steering
 from cytoloop_client.stage.geometry import Point
 from cytoloop_client.stage.interface import claim
-from cytoloop_client.stage.limits import Limits
-from cytoloop_client.stage.steering import Steering, Stopped
-from cytoloop_client.stage.validity import check_calibration, describe_change
+from cytoloop_client.stage.validity import (
+    FOCUS_LOCKED,
+    check_calibration,
+    check_method,
+    describe_change,
+)
 
 log = logging.getLogger(__name__)
 
@@ -30,120 +40,208 @@ class HookOptions(TypedDict, total=False):
     marks: Mapping[str, Mark]
     label: str
     limits: Limits
+    keep_focus: bool
+    camera: str
+    on_visit: Callable[[TrackedVisit[Any]], object]
     dry_run: bool
 
 
-@dataclass
-class Site:
-    """One stage position."""
+class Placement(NamedTuple):
+    """Where to take a shot, and the visit that its image goes to, if it is to be tracked."""
 
-    planned: Point  # by the acquisition, for its latest visit
-    place: Point  # where that visit really went
-    visit: Visit | None = None
-    steering: Steering | None = None
+    x: float
+    y: float
+    z: float | None
+    visit: Visit | None
 
 
-class Recentring:
+class Recentring(Generic[Event]):
     """Steers each position of an acquisition by its own last visit.
 
     Args:
+        form: Makes the format of the engine's events.
         client: Of the daemon to use; one at the default address if None. The hook takes it over.
         marks: The cell to follow in the first image of a position, by the position's name.
         label: The label to follow; if None, each position's first labelled cell.
         limits: These hold for each position, around its own start.
+        keep_focus: Also shift each position's stack, to keep the cell in its middle.
+        camera: Which of a Multi Camera device's cameras to follow; its first if None.
+        on_visit: Called with each tracked visit, in a thread of the hook's.
         dry_run: Log the shifts, but keep to the planned positions.
     """
 
     def __init__(
         self,
         core: Any,
+        form: Callable[[Microscope], EventFormat[Event]],
         *,
         client: Client | None = None,
         marks: Mapping[str, Mark] | None = None,
         label: str | None = None,
         limits: Limits | None = None,
+        keep_focus: bool = False,
+        camera: str | None = None,
+        on_visit: Callable[[TrackedVisit[Event]], object] | None = None,
         dry_run: bool = False,
     ) -> None:
-        self._microscope = Microscope(core)
+        self.microscope = Microscope(core, camera=camera)
+        self.form = form(self.microscope)
         self._limits = limits or Limits()
-        client = client or Client(timeout=self._limits.timeout)
-        self._calibration = check_calibration(client.calibration())
-        if change := describe_change(self._calibration, read_header(self._microscope.settings())):
-            raise ValueError(change)
-        self._marks, self._label, self._dry_run = dict(marks or {}), label, dry_run
-        self._sites: dict[str, Site] = {}
-        self.courier = Courier(client)
+        self._client = client or Client(timeout=self._limits.timeout)
+        self._marks, self._label = dict(marks or {}), label
+        self._keep_focus, self._dry_run = keep_focus, dry_run
+        self._rule = on_visit if isinstance(on_visit, MitosisRule) else None
+        self._calibration, self._run = self._check_setup()
         self.stopped: dict[str, str] = {}
-        self._claim = ExitStack()
+        self._has_autofocus = False  # the acquisition drives the hardware autofocus itself
+        self._sites: dict[str, Site] = {}
+        self._sizes: dict[tuple[str, int | None], int] = {}
+        self._untracked: Counter[Shot] = Counter()
+        self._schedule = Schedule(self.form, on_visit)
+        self._courier = Courier(self._client, self._take_answer)
+        self.gatherer = Gatherer(self._courier.send)
+        self._held = ExitStack()
 
-    def begin(self, shots: list[Shot]) -> None:
-        streams = {shot.stream for shot in shots}
-        if streams and (unknown := sorted(self._marks.keys() - streams)):
-            raise ValueError(f"no position is called {unknown[0]!r}; there are {sorted(streams)}")
-        self.courier.expect(shots)
-        self._sites.clear()
+    def begin(self, plan: Iterable[Event]) -> None:
+        """Check all that can be checked before the first image. `plan` is empty if unknown."""
+        setup, self._sizes = self._check_setup(), self._check_plan(plan)
+        self._held.enter_context(claim(self.microscope))
+        for stream, site in self._sites.items():
+            site.is_resumed = False
+            if stream in self.stopped or setup != (self._calibration, self._run):
+                site.steering = None
+        self._calibration, self._run = setup
         self.stopped.clear()
-        self._claim = claim(self._microscope)
+        self._untracked.clear()
+        self._has_autofocus = False
 
     def end(self) -> None:
-        self.courier.finish()
-        self._claim.close()
+        with self._held:
+            self.gatherer.finish()
+            self._courier.finish()
+            self._schedule.stop()
 
-    def place(self, shot: Shot, x: float | None, y: float | None, wait: bool = True) -> Point:
-        """Where to take a shot that is planned at x and y, or wherever the stage first was."""
+    def refuse_rule(self) -> None:
+        """For an acquisition that is about to start without the schedule."""
+        if self._rule:
+            raise ValueError(NOT_SCHEDULED)
+
+    def batches(self, plan: Iterable[Event], clock: Clock) -> Iterator[list[Event]]:
+        """The plan with the script's additions, each batch when it is due."""
+        for events, size in self._schedule.run(plan, clock, self._await_answer):
+            shots = [self.form.read(event) for event in events]
+            if size:
+                self._sizes[shots[0].stream, shots[0].time_point] = size
+            else:
+                self._untracked.update(shots)
+            yield events
+
+    def place(self, shots: list[Shot]) -> list[Placement]:
+        """Place events that run as one. A burst's later visits cannot wait for its earlier ones."""
+        placements, visited = [], set()
+        for shot in shots:
+            placements.append(self._place(shot, wait=shot.stream not in visited))
+            visited.add(shot.stream)
+        return placements
+
+    def _check_setup(self) -> tuple[Calibration, str | None]:
+        """Returns the daemon's calibration and run."""
+        status, calibration = self._client.status(), check_calibration(self._client.calibration())
+        check_method(status.method, self._limits)
+        if change := describe_change(calibration, read_header(self.microscope.settings())):
+            raise ValueError(change)
+        if self._keep_focus and self.microscope.is_focus_locked():
+            raise ValueError(FOCUS_LOCKED)
+        return calibration, status.run
+
+    def _check_plan(self, plan: Iterable[Event]) -> dict[tuple[str, int | None], int]:
+        """Returns how many images each visit has."""
+        counts: Counter[Shot] = Counter()
+        for events in split_visits(plan, self.form):
+            shots = list(map(self.form.read, events))
+            images = [shot for shot in shots if shot.is_image]
+            if self._keep_focus and any(shot.is_autofocus for shot in shots):
+                raise ValueError(FOCUS_LOCKED)
+            if self._rule and images and not counts:
+                in_channels(events, self._rule.channels, self.form)
+            counts.update(images)
+        for shot, count in counts.items():
+            if count > 1 and (shot.stream, shot.time_point) != (DEFAULT_STREAM, None):
+                raise ValueError(f"two positions are called {shot.stream!r}: name each differently")
+        streams = {shot.stream for shot in counts}
+        if streams and (unknown := sorted(self._marks.keys() - streams)):
+            raise ValueError(f"no position is called {unknown[0]!r}; there are {sorted(streams)}")
+        return Counter((shot.stream, shot.time_point) for shot in counts)
+
+    def _place(self, shot: Shot, wait: bool) -> Placement:
+        self._has_autofocus |= shot.is_autofocus
+        site, planned = self._find_site(shot)
+        is_tracked = shot.is_image and shot not in self._untracked
+        if shot in self._untracked:
+            self._untracked -= Counter([shot])
+        elif not (site.visit and site.is_resumed and site.visit.includes(shot)):
+            self._begin_visit(site, shot, planned, wait)
+        z = None if shot.z is None else shot.z + site.focus_shift
+        if is_tracked and site.visit:
+            self.gatherer.order(site.visit, shot, z)
+        return Placement(*site.place, z, site.visit if is_tracked else None)
+
+    def _find_site(self, shot: Shot) -> tuple[Site, Point]:
+        """The shot's position and its planned place, by default where the stage first was."""
         site = self._sites.get(shot.stream)
+        x, y = shot.x, shot.y
         if x is None or y is None:
-            resting = site.planned if site else self._microscope.position()
+            resting = site.planned if site and site.is_resumed else self.microscope.position()
             x, y = resting[0] if x is None else x, resting[1] if y is None else y
-        if site is None:
-            site = self._sites[shot.stream] = Site((x, y), (x, y))
-        if site.visit is None or site.visit.header.frame != shot.frame:
-            if positions := self._await(site.visit, wait):
-                self._steer(site, positions)
-            site.place = site.place[0] + x - site.planned[0], site.place[1] + y - site.planned[1]
-            site.planned = x, y
-            site.visit = self._open_visit(shot, site.place)
-        return site.place
+        if site and site.is_resumed:
+            return site, (x, y)
+        if site and site.is_planned_as_before(shot, (x, y)):
+            return site, site.planned
+        fresh = self._sites[shot.stream] = Site((x, y), shot)
+        fresh.first_frame = site.next_frame(shot) if site else 0
+        return fresh, (x, y)
 
-    def _open_visit(self, shot: Shot, place: Point) -> Visit:
-        header = read_header(self._microscope.settings())
-        header.stream, header.frame, header.time = shot.stream, shot.frame, time.time()
-        header.stage_x, header.stage_y = place
+    def _begin_visit(self, site: Site, shot: Shot, planned: Point, wait: bool) -> None:
+        self.gatherer.close_before(shot)
+        if positions := self._await_answer(shot.stream, wait):
+            site.steer(positions, self._is_focus_locked, self._dry_run)
+            self._report(shot.stream, site)
+        site.follow_plan(planned)
+        header = read_header(self.microscope.settings())
+        header.stream, header.frame, header.time = shot.stream, site.next_frame(shot), time.time()
+        header.stage_x, header.stage_y = site.place
+        size = self._sizes.get((shot.stream, shot.time_point))
+        site.visit, site.is_resumed = Visit(header, shot.time_point, size), True
         if mark := self._marks.pop(shot.stream, None):
-            label = mark.label or self._label or "followed"
-            header.marks = (replace(mark, label=label),)
-        return self.courier.open(shot, header)
+            header.marks = (replace(mark, label=mark.label or self._label or "followed"),)
 
-    def _await(self, visit: Visit | None, wait: bool) -> Positions | None:
+    def _is_focus_locked(self) -> bool:
+        return self._has_autofocus or self.microscope.is_focus_locked()
+
+    def _await_answer(self, stream: str, wait: bool = True) -> Positions | None:
         """The last visit's positions. Those that come too late are never steered by."""
-        if visit is None:
+        visit = self._sites[stream].visit if stream in self._sites else None
+        if visit is None or len(visit.heights) < (visit.size or 1):
             return None
         try:
-            patience = self._limits.timeout if wait and not self.courier.failing else 0
+            patience = self._limits.timeout if wait and not self._courier.failing else 0
             return visit.answer.result(patience)
         except TimeoutError:
             if wait:
-                header = visit.header
-                log.warning("%s: time point %s is not back in time", header.stream, header.frame)
+                log.warning("%s: frame %s is not back in time", stream, visit.header.frame)
             return None
 
-    def _steer(self, site: Site, positions: Positions) -> None:
-        stream = positions.stream
+    def _take_answer(self, visit: Visit, positions: Positions) -> None:
+        site, self._run = self._sites[positions.stream], positions.run
         label = self._label or next((cell.label for cell in positions.cells if cell.label), None)
         if site.steering is None and label:
-            site.steering = Steering(label, self._calibration, self._limits)
-        if site.steering is None or stream in self.stopped:
-            return
-        try:
-            site.steering.observe(positions, time.monotonic())
-            target = site.steering.propose(lambda: site.place)
-        except Stopped as stop:
-            log.warning("%s stays where it is: %s", stream, stop)
-            self.stopped[stream] = str(stop)
-            return
-        if target is not None:
-            verb = "would move" if self._dry_run else "move"
-            log.info("%s, frame %d: %s to %.2f, %.2f um", stream, positions.frame, verb, *target)
-            if not self._dry_run:
-                site.steering.commit(target)
-                site.place = target
+            site.steering = Steering(
+                label, self._calibration, self._limits, keep_focus=self._keep_focus
+            )
+        site.observe(positions)
+        self._report(positions.stream, site)
+        self._schedule.tell(positions, visit.time_point)
+
+    def _report(self, stream: str, site: Site) -> None:
+        if site.steering and site.steering.state == "stopped":
+            self.stopped[stream] = site.steering.reason

@@ -1,115 +1,165 @@
-"""Gather a visit's channels and slices into one frame, and have it tracked in the background."""
+"""Gather a visit's channels and slices into one frame."""
 
 import logging
-from collections import Counter
-from collections.abc import Hashable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoloop_client import Client
 from cytoloop_client.messages import FrameHeader, Positions
+from cytoloop_client.micromanager.shots import Shot
 
 log = logging.getLogger(__name__)
 
-MOST_BACKLOG = 2**30  # bytes of images waiting for the daemon
+PAUSE = 1.0  # seconds without an event, after which a visit of unknown size is whole
 
 
-class Shot(NamedTuple):
-    """One image of an acquisition."""
-
-    stream: str  # its stage position
-    frame: int  # its time point
-    channel: str
-    plane: Hashable  # tells it from the visit's other images
-
-
-@dataclass
+@dataclass(eq=False)
 class Visit:
     """One time point at one stage position."""
 
     header: FrameHeader
+    time_point: int | None
+    size: int | None = None  # how many images the plan gives it; unknown with a generator
+    heights: dict[Shot, float | None] = field(default_factory=dict)  # the z of each shot so far
     images: dict[Shot, NDArray] = field(default_factory=dict)
+    is_closed: bool = False  # it takes no more shots
     answer: Future[Positions | None] = field(default_factory=Future)
 
+    def includes(self, shot: Shot) -> bool:
+        """Whether a shot at this position is of this visit, rather than the next."""
+        if not shot.is_image:
+            return shot.time_point in (None, self.time_point)
+        is_over = self.is_closed and shot.time_point is None
+        return shot.time_point == self.time_point and shot not in self.heights and not is_over
 
-def stack_images(images: dict[Shot, NDArray], header: FrameHeader) -> NDArray:
+    def give_up(self, reason: str) -> None:
+        log.warning(
+            "%s: frame %s was not tracked: %s", self.header.stream, self.header.frame, reason
+        )
+        self.images.clear()
+        self.answer.set_result(None)
+
+
+def stack_images(visit: Visit) -> NDArray:
     """Lay them out as CZYX, and say so in the header. A channel with fewer slices repeats them."""
-    channels: dict[str, list[NDArray]] = {}
-    for shot, image in images.items():
-        channels.setdefault(shot.channel, []).append(image)
-    depth = max(map(len, channels.values()))
-    stack = np.array([[own[z % len(own)] for z in range(depth)] for own in channels.values()])
+    channels: dict[tuple[str, int | None], list[Shot]] = {}
+    for shot in visit.heights:
+        channels.setdefault((shot.channel, shot.channel_index), []).append(shot)
+    for shots in channels.values():
+        shots.sort(key=lambda shot: visit.heights[shot] or 0.0)
+    deepest = max(channels.values(), key=len)
+    stack = np.array(
+        [
+            [visit.images[own[z % len(own)]] for z in range(len(deepest))]
+            for own in channels.values()
+        ]
+    )
+    names = [name for name, _ in channels]
+    slices = [z for shot in deepest if (z := visit.heights[shot]) is not None]
+    header = visit.header
     header.axes = "CZYXS"[: stack.ndim]
-    header.channels = tuple(channels) if all(channels) else ()
+    header.channels = _number_repeats(names) if all(names) else ()
+    header.slices = tuple(slices) if len(set(slices)) == len(deepest) > 1 else ()
     return stack
 
 
-class Courier:
-    """Takes whole visits to the daemon, and never holds up or fails the acquisition."""
+def _number_repeats(names: list[str]) -> tuple[str, ...]:
+    counts = [names[: index + 1].count(name) for index, name in enumerate(names)]
+    return tuple(name if n == 1 else f"{name} {n}" for name, n in zip(names, counts, strict=True))
 
-    def __init__(self, client: Client) -> None:
-        self.failing = False
-        self._client = client
-        self._sizes: Counter[tuple[str, int]] = Counter()
-        self._open: dict[tuple[str, int], Visit] = {}
-        self._sent_bytes = self._done_bytes = 0  # each is written by one thread only
-        self._worker = ThreadPoolExecutor(1, "cytoloop")
 
-    def expect(self, shots: Iterable[Shot]) -> None:
-        """Learn how many images each visit has. One that is not listed has a single image."""
-        counts = Counter(shots)
-        if repeated := next((shot for shot in counts if counts[shot] > 1), None):
-            raise ValueError(f"two positions are called {repeated.stream!r}: name each differently")
-        self._sizes = Counter((shot.stream, shot.frame) for shot in counts)
+class Gatherer:
+    """Hands over each visit once it is whole. Shots and images may come from different threads.
 
-    def open(self, shot: Shot, header: FrameHeader) -> Visit:
-        visit = self._open[shot.stream, shot.frame] = Visit(header)
-        return visit
+    A visit of unknown size is closed by the next time point, or by a pause.
+    """
 
-    def add(self, shot: Shot, image: NDArray) -> None:
-        key = shot.stream, shot.frame
-        if unfinished := self._open.pop((shot.stream, shot.frame - 1), None):
-            log.warning("%s: time point %d lacks images", shot.stream, shot.frame - 1)
-            unfinished.answer.set_result(None)
-        if visit := self._open.get(key):
-            visit.images.setdefault(shot, image.copy())
-            if len(visit.images) >= self._sizes[key]:
-                self._dispatch(self._open.pop(key))
+    def __init__(self, send: Callable[[list[Visit]], None]) -> None:
+        self._send = send
+        self._open: list[Visit] = []
+        self._lock = threading.Lock()
+        self._pause, self._last_image = PAUSE, 0.0
+        self._timer: threading.Timer | None = None
+
+    def close_before(self, shot: Shot) -> None:
+        """Close the visits that this shot, the first of its own, shows to be over."""
+        with self._lock:
+            for visit in self._open:
+                is_past = shot.time_point is None or shot.time_point != visit.time_point
+                if visit.header.stream == shot.stream or (is_past and visit.size is None):
+                    visit.is_closed = True
+            self._send_whole()
+
+    def order(self, visit: Visit, shot: Shot, z: float | None) -> None:
+        """Note that an image is about to be taken."""
+        with self._lock:
+            self._stop_timer()
+            if visit.is_closed:
+                log.warning("%s: an image came after its visit was sent to the daemon", shot.stream)
+                self._pause = max(self._pause, 2 * (time.perf_counter() - self._last_image))
+                return
+            if not visit.heights:
+                self._open.append(visit)
+            visit.heights[shot] = z
+            visit.is_closed = (
+                len(visit.heights) == visit.size if visit.size else shot.is_whole_visit
+            )
+
+    def find(self, shot: Shot) -> Visit | None:
+        """The newest visit that is waiting for this shot's image."""
+        with self._lock:
+            return next((visit for visit in reversed(self._open) if shot in visit.heights), None)
+
+    def add(self, visit: Visit, shot: Shot, image: NDArray) -> None:
+        with self._lock:
+            if visit not in self._open or shot not in visit.heights:
+                return
+            for earlier in self._open[: self._open.index(visit)]:
+                if earlier.header.stream == shot.stream:
+                    self._open.remove(earlier)
+                    earlier.give_up("it lacks images")
+            visit.images[shot] = image.copy()
+            self._last_image = time.perf_counter()
+            self._send_whole()
+            self._stop_timer()
+            if any(each.size is None for each in self._open):
+                self._timer = threading.Timer(self._pause, self._close_after_pause)
+                self._timer.daemon = True
+                self._timer.start()
 
     def finish(self) -> None:
-        """Wait for the visits that are on their way."""
-        self._worker.submit(lambda: None).result()
+        """The acquisition is over, so no more images will come."""
+        with self._lock:
+            self._stop_timer()
+            self._close_unsized()
+            while self._open:
+                self._open.pop().give_up("it lacks images")
 
-    def _dispatch(self, visit: Visit) -> None:
-        if self._sent_bytes - self._done_bytes > (0 if self.failing else MOST_BACKLOG):
-            self._give_up(visit, "the daemon is not keeping up")
-            return
-        size = sum(image.nbytes for image in visit.images.values())
-        self._sent_bytes += size
-        self._worker.submit(self._deliver, visit, size, self.failing)
+    def _close_after_pause(self) -> None:
+        with self._lock:
+            if self._timer is threading.current_thread():
+                self._close_unsized()
 
-    def _deliver(self, visit: Visit, size: int, is_probe: bool) -> None:
-        try:
-            if self.failing and not is_probe:
-                raise TimeoutError("the daemon is away")
-            pixels = stack_images(visit.images, visit.header)
-            positions = self._client.track(pixels, visit.header)
-        except Exception as error:  # whatever it is, the acquisition matters more
-            self.failing = isinstance(error, TimeoutError)
-            self._give_up(visit, str(error))
-        else:
-            self.failing = False
-            visit.images.clear()
-            visit.answer.set_result(positions)
-        finally:
-            self._done_bytes += size
+    def _close_unsized(self) -> None:
+        for visit in self._open:
+            visit.is_closed |= visit.size is None and len(visit.images) == len(visit.heights)
+        self._send_whole()
 
-    def _give_up(self, visit: Visit, reason: str) -> None:
-        header = visit.header
-        log.warning("%s: time point %s was not tracked: %s", header.stream, header.frame, reason)
-        visit.images.clear()
-        visit.answer.set_result(None)
+    def _send_whole(self) -> None:
+        whole = [
+            visit
+            for visit in self._open
+            if visit.is_closed and len(visit.images) == (visit.size or len(visit.heights))
+        ]
+        self._open = [visit for visit in self._open if visit not in whole]
+        self._send(whole)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
