@@ -1,7 +1,17 @@
 """Talk to a cytoloop daemon."""
 
-from cytoloop_client.client import Client, Preview, RequestError
-from cytoloop_client.messages import Calibration, Cell, Event, FrameHeader, Mark, Positions
+from cytoloop_client.client import Client, Preview
+from cytoloop_client.connection import RequestError
+from cytoloop_client.messages import (
+    Calibration,
+    Cell,
+    Edit,
+    Event,
+    FollowerReport,
+    FrameHeader,
+    Mark,
+    Positions,
+)
 from cytoloop_client.publisher import FramePublisher
 from cytoloop_client.replies import History, Status
 from cytoloop_client.sockets import DaemonAway
@@ -12,7 +22,9 @@ __all__ = [
     "Cell",
     "Client",
     "DaemonAway",
+    "Edit",
     "Event",
+    "FollowerReport",
     "FrameHeader",
     "FramePublisher",
     "History",

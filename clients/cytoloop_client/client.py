@@ -2,40 +2,33 @@
 
 import itertools
 import secrets
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
-import zmq
 from numpy.typing import ArrayLike
 
 from cytoloop_client import replies, requests
-from cytoloop_client.messages import DEFAULT_STREAM, Calibration, Cell, FrameHeader, Mark, Positions
-from cytoloop_client.replies import History, Status
-from cytoloop_client.sockets import (
-    DEFAULT_CONTROL,
-    PATIENCE,
-    Closing,
-    DaemonAway,
-    connect,
-    connection_events,
-    open_socket,
+from cytoloop_client.connection import Connection
+from cytoloop_client.messages import (
+    DEFAULT_STREAM,
+    Calibration,
+    Cell,
+    FollowerReport,
+    FrameHeader,
+    Mark,
+    Positions,
 )
+from cytoloop_client.replies import History, RunSummary, Status
+from cytoloop_client.sockets import DEFAULT_CONTROL, Closing
 from cytoloop_client.subscription import Subscription
 from cytoloop_client.wire import encode, pack_frame
 
 Reply = TypeVar("Reply")
 
-COPY_BELOW = 2**20  # bytes; lending a buffer to ZeroMQ wakes a thread, which costs as much
-_MORE = int(zmq.SNDMORE)
 _decode_positions = msgspec.json.Decoder(Positions).decode
-
-
-class RequestError(ValueError):
-    """The daemon refused a request, and changed nothing."""
 
 
 class Preview(NamedTuple):
@@ -50,6 +43,10 @@ class Client(Closing):
 
     A call waits up to `timeout` seconds and then raises `DaemonAway`; the next call tries
     afresh. If the daemon restarts meanwhile, the request is sent again and carried out once.
+
+    Attributes:
+        run: The run whose cells this client last saw. An edit or `end_run` is meant for that
+            one unless it is given a `run`, and is refused, once, if another has begun.
     """
 
     def __init__(
@@ -61,35 +58,79 @@ class Client(Closing):
     ) -> None:
         self.control = control
         self.timeout = timeout
+        self.run: str | None = None
         self._key = key
         self._ids = map((secrets.token_hex(6) + "-{}").format, itertools.count())
-        self._open()
+        self._connection = Connection(control, key, timeout)
 
     def track(
-        self, pixels: ArrayLike, header: FrameHeader | None = None, **fields: Any
+        self,
+        pixels: ArrayLike,
+        header: FrameHeader | None = None,
+        *,
+        outlines: bool = True,
+        **fields: Any,
     ) -> Positions:
         """Track one time point. Keywords are fields of `FrameHeader`, such as `marks`."""
-        return _decode_positions(
-            self._exchange(*pack_frame(pixels, header, fields, next(self._ids)))
-        )
+        text, data = pack_frame(pixels, header, fields, id=next(self._ids), outlines=outlines)
+        return self._seen(_decode_positions(self._connection.exchange(text, data, self.timeout)))
 
     def status(self) -> Status:
         return self._ask(requests.GetStatus(), Status)
 
     def mark(
-        self, *marks: Mark, stream: str = DEFAULT_STREAM, frame: int | None = None
+        self,
+        *marks: Mark,
+        stream: str = DEFAULT_STREAM,
+        frame: int | None = None,
+        run: str | None = None,
     ) -> list[Cell]:
         """Mark cells on the newest frame, or on the recent one that the user was looking at."""
-        request = requests.MarkCells(marks=marks, stream=stream, frame=frame)
-        return self._ask(request, replies.Cells).cells
+        return self._edit(requests.MarkCells(marks=marks, stream=stream, frame=frame, run=run))
 
-    def forget(self, cell: int | str, stream: str = DEFAULT_STREAM) -> Cell:
+    def rename(
+        self,
+        cell: int | str,
+        label: str | None,
+        stream: str = DEFAULT_STREAM,
+        *,
+        run: str | None = None,
+    ) -> Cell:
+        """Set the label of the cell with this id or label; with None, remove it."""
+        return self._edit(requests.Rename(cell=cell, label=label, stream=stream, run=run))[0]
+
+    def correct(
+        self,
+        cell: int | str,
+        mark: Mark,
+        stream: str = DEFAULT_STREAM,
+        frame: int | None = None,
+        *,
+        run: str | None = None,
+    ) -> Cell:
+        """Move a track to where its cell really is. If another is there, they change places."""
+        request = requests.Correct(cell=cell, mark=mark, stream=stream, frame=frame, run=run)
+        return self._edit(request)[0]
+
+    def forget(
+        self, cell: int | str, stream: str = DEFAULT_STREAM, *, run: str | None = None
+    ) -> Cell:
         """Stop tracking the cell with this id or label."""
-        return self._ask(requests.Forget(cell=cell, stream=stream), replies.Cells).cells[0]
+        return self._edit(requests.Forget(cell=cell, stream=stream, run=run))[0]
 
-    def find_all(self, diameter: float | Literal["auto"] | None) -> Status:
+    def undo(self, edit: int | None = None, *, run: str | None = None) -> list[Cell]:
+        """Take back the edit of this number, or else the latest that still stands."""
+        return self._edit(requests.Undo(edit=edit, run=run))
+
+    def find_all(
+        self, diameter: float | Literal["auto"] | None, *, run: str | None = None
+    ) -> Status:
         """Track every cell of about this size, or with None look for no more."""
-        return self._ask(requests.FindAll(diameter=diameter), Status)
+        return self._ask(requests.FindAll(diameter=diameter, run=run), Status)
+
+    def report(self, report: FollowerReport) -> None:
+        """Say what a stage follower is doing: at each change, and every few seconds besides."""
+        self._ask(requests.ReportFollower(report=report), dict)
 
     def calibration(self) -> Calibration | None:
         return self._ask(requests.GetCalibration(), replies.CalibrationReply).calibration
@@ -98,39 +139,74 @@ class Client(Closing):
         """Hand over a calibration, which the daemon keeps across runs and restarts."""
         self._ask(requests.Calibrate(calibration=calibration), replies.CalibrationReply)
 
-    def new_run(self, name: str | None = None) -> Status:
-        return self._ask(requests.NewRun(name=name), Status)
+    def new_run(self, name: str | None = None, *, run: str | None = None) -> Status:
+        """Begin a run. Given a `run`, do so only if that is the one that this would end."""
+        self.run = None
+        return self._ask(requests.NewRun(name=name, run=run), Status)
 
-    def end_run(self) -> Status:
-        return self._ask(requests.EndRun(), Status)
+    def end_run(self, *, run: str | None = None) -> Status:
+        meant, self.run = run or self.run, None
+        return self._ask(requests.EndRun(run=meant), Status)
 
     def stop(self) -> None:
         """Shut the daemon down. Its run stays open for the next start."""
         self._ask(requests.Stop(), dict)
 
-    def latest(self, stream: str = DEFAULT_STREAM) -> Positions:
-        """A stream's newest positions, with any marks made since."""
-        return self._ask(requests.GetLatest(stream=stream), Positions)
+    def latest(self, stream: str = DEFAULT_STREAM, *, outlines: bool = True) -> Positions:
+        """A stream's newest positions, with any edits made since."""
+        request = requests.GetLatest(stream=stream, outlines=outlines)
+        return self._seen(self._ask(request, Positions))
 
-    def history(self, after: int = 0, stream: str | None = None) -> History:
-        """One page of the latest run's positions with a sequence number above `after`."""
-        return self._ask(requests.GetHistory(after=after, stream=stream), History)
+    def runs(self) -> list[RunSummary]:
+        """Every run in the daemon's data folder, oldest first."""
+        return self._ask(requests.GetRuns(), replies.Runs).runs
 
-    def replay(self, after: int = 0, stream: str | None = None) -> Iterator[Positions]:
-        """All of the latest run's positions with a sequence number above `after`."""
-        page = self.history(after, stream)
-        run = page.run
-        yield from page.positions
-        while page.more:
-            page = self.history(page.after, stream)
-            if page.run != run:
-                raise RequestError(f"a new run began while {run} was being read; export it")
+    def history(
+        self,
+        after: int = 0,
+        stream: str | None = None,
+        *,
+        edits_after: int | None = None,
+        run: str | None = None,
+        outlines: bool = True,
+    ) -> History:
+        """One page of the positions with a sequence number above `after`, of the latest run.
+
+        With `edits_after`, each edit above that number adds the positions that it amended.
+        """
+        request = requests.GetHistory(
+            after=after, stream=stream, edits_after=edits_after, run=run, outlines=outlines
+        )
+        return self._ask(request, History)
+
+    def replay(
+        self,
+        after: int = 0,
+        stream: str | None = None,
+        *,
+        edits_after: int | None = None,
+        run: str | None = None,
+        outlines: bool = True,
+    ) -> Iterator[Positions]:
+        """All the pages of `history`."""
+        more = True
+        while more:
+            page = self.history(after, stream, edits_after=edits_after, run=run, outlines=outlines)
             yield from page.positions
+            run, after, edits_after, more = page.run, page.after, page.edits_after, page.more
 
-    def preview(self, stream: str = DEFAULT_STREAM, size: int = 768) -> Preview:
+    def preview(
+        self,
+        stream: str = DEFAULT_STREAM,
+        size: int = 768,
+        *,
+        channel: str | None = None,
+        outlines: bool = True,
+    ) -> Preview:
         """The newest frame, at most `size` pixels on its longer side and 0.1 s out of date."""
-        head = self._ask(requests.GetPreview(stream=stream, size=size), replies.PreviewHeader)
-        return Preview(head.positions, self._picture(head.dtype, head.shape))
+        request = requests.GetPreview(stream=stream, size=size, channel=channel, outlines=outlines)
+        head = self._ask(request, replies.PreviewHeader)
+        return Preview(self._seen(head.positions), self._picture(head.dtype, head.shape))
 
     def patches(self, cell: int, stream: str = DEFAULT_STREAM) -> list[tuple[np.ndarray, float]]:
         """The pictures in a cell's confidence queue with their confidences, newest first."""
@@ -138,12 +214,16 @@ class Client(Closing):
         pictures = [self._picture("uint8", shape) for shape in head.shapes]
         return list(zip(pictures, head.confidences, strict=True))
 
-    def subscribe(self, stream: str | None = None) -> Subscription:
+    def subscribe(
+        self, stream: str | None = None, *, outlines: bool = True, edits: bool = False
+    ) -> Subscription:
         """Join this daemon's positions, wherever it publishes them."""
         address = self.status().publish
         if address.startswith("tcp://") and self.control.startswith("tcp://"):
             address = f"{self.control.rpartition(':')[0]}:{address.rpartition(':')[2]}"
-        subscription = Subscription(address, stream=stream, key=self._key)
+        subscription = Subscription(
+            address, stream=stream, key=self._key, outlines=outlines, edits=edits
+        )
         try:
             subscription.wait(self.timeout)
         except BaseException:
@@ -152,70 +232,25 @@ class Client(Closing):
         return subscription
 
     def close(self) -> None:
-        if not self._socket.closed:
-            self._socket.disable_monitor()
-            self._monitor.close(linger=0)
-            self._socket.close()
-
-    def _open(self) -> None:
-        socket = open_socket(zmq.REQ, self._key)
-        socket.rcvtimeo = round(1000 * min(PATIENCE, self.timeout))
-        socket.copy_threshold = COPY_BELOW
-        self._monitor = socket.get_monitor_socket(
-            zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_FAILED_AUTH
-        )
-        self._socket = socket
-        self._linked = self._turned_away = False
-        connect(socket, self.control)
+        self._connection.close()
 
     def _picture(self, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
-        return np.frombuffer(self._socket.recv(copy=False).buffer, dtype).reshape(shape)
+        return np.frombuffer(self._connection.next_part(), dtype).reshape(shape)
+
+    def _seen(self, positions: Positions) -> Positions:
+        self.run = positions.run
+        return positions
+
+    def _edit(self, command: requests.Command) -> list[Cell]:
+        command.run, self.run = command.run or self.run, None
+        reply = self._ask(command, replies.Edited)
+        self.run = reply.run
+        return reply.cells
 
     def _ask(self, request: requests.Request, kind: type[Reply]) -> Reply:
         request.id = next(self._ids)
-        return msgspec.json.decode(self._exchange(encode(request)), type=kind)
-
-    def _exchange(self, text: bytes, pixels: memoryview | None = None) -> bytes:
-        deadline = time.monotonic() + self.timeout
-        try:
-            while (reply := self._attempt(text, pixels, deadline)) is None:
-                self.close()
-        except BaseException:
-            self.close()  # or the unanswered request would reach the daemon long afterwards
-            raise
-        if reply.startswith(b'{"error"'):
-            raise RequestError(msgspec.json.decode(reply, type=replies.Refusal).error)
-        return reply
-
-    def _attempt(self, text: bytes, pixels: memoryview | None, deadline: float) -> bytes | None:
-        """Send a request and wait for its reply. None means that the connection broke."""
-        if self._socket.closed:
-            self._open()
-        if pixels is None:
-            self._socket.send(text)
+        if isinstance(request, requests.Command):
+            reply = self._connection.command(request, self.timeout)
         else:
-            self._socket.send(text, _MORE)
-            self._socket.send(pixels, copy=False)
-        while True:
-            try:
-                return self._socket.recv()
-            except zmq.Again:
-                broken = self._connection_broke()
-            if time.monotonic() >= deadline:
-                hint = "do both use the same keys?" if self._turned_away else "is it running?"
-                raise DaemonAway(
-                    f"no answer from a daemon at {self.control} in {self.timeout:g} s; {hint}"
-                )
-            if broken:
-                return None
-
-    def _connection_broke(self) -> bool:
-        broken = False
-        for event in connection_events(self._monitor):
-            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
-                raise RequestError(f"the daemon at {self.control} does not allow {self._key}")
-            if event == zmq.EVENT_DISCONNECTED:
-                broken |= self._linked
-                self._turned_away = not self._linked
-            self._linked = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
-        return broken
+            reply = self._connection.exchange(encode(request), None, self.timeout)
+        return msgspec.json.decode(reply, type=kind)

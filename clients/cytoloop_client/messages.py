@@ -15,6 +15,7 @@ DEFAULT_STREAM = "default"
 State = Literal["tracking", "uncertain", "lost"]
 EventKind = Literal["appeared", "mitosis", "divided", "died", "lost", "found", "left", "ended"]
 EditKind = Literal["marked", "renamed", "corrected", "forgotten", "restored"]
+FollowerState = Literal["following", "paused", "lost", "stopped"]
 Flaw = Literal["dark", "saturated", "defocused", "moving", "different_field"]
 
 
@@ -126,6 +127,20 @@ class Positions(Struct, kw_only=True):
     latency: float = 0.0  # seconds from the frame's arrival at the daemon to this message
     edits: tuple[Edit, ...] = ()  # if any, this amends the message of the same stream and frame
     dropped: tuple[Cell, ...] = ()  # the last rows of cells that were forgotten on this frame
+
+
+class FollowerReport(Struct, frozen=True, kw_only=True):
+    """What a stage follower is doing with a stream's cell."""
+
+    stream: str = DEFAULT_STREAM
+    state: FollowerState
+    cell: int | None = None
+    label: str | None = None
+    reason: str = ""  # why it is not following
+    stage_x: float | None = None
+    stage_y: float | None = None
+    stage_z: float | None = None
+    virtual: bool = False  # its microscope is simulated
 
 
 class Calibration(Struct, frozen=True, kw_only=True):

@@ -4,13 +4,22 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cytoloop_client.messages import PROTOCOL_VERSION, Calibration, Cell, Flaw, Positions, State
+from cytoloop_client.messages import (
+    PROTOCOL_VERSION,
+    Calibration,
+    Cell,
+    Flaw,
+    FollowerReport,
+    Positions,
+    State,
+)
 
 SourceState = Literal["none", "waiting", "connected"]
 
 
-class Refusal(Struct):
+class Refusal(Struct, omit_defaults=True):
     error: str
+    clock: float | None = None  # the daemon's Unix time, if the request had expired by it
 
 
 class Heartbeat(Struct):
@@ -27,6 +36,14 @@ class StreamStatus(Struct, kw_only=True):
     lost: int
     labels: dict[str, State]
     flaw: Flaw | None
+    channels: tuple[str, ...] = ()  # those that a preview can show
+    flawed_frames: int = 0  # in a row, up to that frame
+    dead: tuple[str, ...] = ()  # the labels of cells that have died, until they are edited
+
+
+class FollowerStatus(FollowerReport, frozen=True, kw_only=True):
+    age: float  # seconds since this report
+    silent: bool  # it has not said that it stopped, but no longer reports
 
 
 class Status(Struct, kw_only=True):
@@ -60,9 +77,28 @@ class Status(Struct, kw_only=True):
     free_bytes: int
     calibrated: bool
 
+    last_edit: int = 0  # its number in the open run
+    unwritten_frames: int = 0  # held in memory while the disk fails
+    damage: str | None = None  # the last that was found in a record
+    followers: tuple[FollowerStatus, ...] = ()
 
-class Cells(Struct):
-    cells: list[Cell]
+
+class Edited(Struct):
+    cells: list[Cell]  # those that the request named, as they are now
+    run: str = ""
+    edit: int = 0  # its number, to undo it by
+
+
+class RunSummary(Struct):
+    run: str
+    name: str | None
+    started: float
+    ended: float | None
+    frames: int
+
+
+class Runs(Struct):
+    runs: list[RunSummary]  # oldest first
 
 
 class CalibrationReply(Struct):
@@ -70,12 +106,13 @@ class CalibrationReply(Struct):
 
 
 class History(Struct):
-    """A page of a run's record. While there is `more`, ask again with this `after`."""
+    """A page of a run's record. While there is `more`, ask again with these two numbers."""
 
     run: str
     positions: list[Positions]
     after: int
     more: bool
+    edits_after: int | None = None
 
 
 class PreviewHeader(Struct):

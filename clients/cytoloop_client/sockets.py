@@ -37,6 +37,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_local(address: str) -> bool:
+    """Whether a ZeroMQ address can be reached from this computer only."""
+    scheme, _, rest = address.partition("://")
+    return scheme != "tcp" or is_loopback(rest.rpartition(":")[0])
+
+
 def split_address(address: str) -> tuple[str, int]:
     """The host and port of HOST:PORT."""
     host, _, port = address.rpartition(":")

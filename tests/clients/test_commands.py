@@ -28,6 +28,11 @@ def test_a_session_at_the_command_line(run, client):
     assert "outside" in run("mark", -5, 900, status=1)
     assert "7 tracking" in run("status")
     assert "cell 1 (7)" in run("forget", "7")
+    assert "cell 1 (7)" in run("undo")
+    assert "cell 1 (anna)" in run("rename", "7", "anna")
+    assert "Corrected cell 1 (anna)" in run("correct", "1", mark(cell=1).x, mark(cell=1).y)
+    assert "Renamed cell 1 at" in run("rename", "anna")
+    assert "_monday  1 frame, open" in run("runs")
     run("find-all", "20")
     assert json.loads(run("status", "--json"))["diameter"] == 20
     assert "Ended run" in run("end-run")

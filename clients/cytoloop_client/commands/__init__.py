@@ -8,9 +8,13 @@ import click
 CLIENT_COMMANDS = {
     "watch": "cytoloop_client.commands.watch:watch",
     "mark": "cytoloop_client.commands.control:mark",
+    "rename": "cytoloop_client.commands.control:rename",
+    "correct": "cytoloop_client.commands.control:correct",
     "forget": "cytoloop_client.commands.control:forget",
+    "undo": "cytoloop_client.commands.control:undo",
     "find-all": "cytoloop_client.commands.control:find_all",
     "status": "cytoloop_client.commands.status:status",
+    "runs": "cytoloop_client.commands.status:runs",
     "new-run": "cytoloop_client.commands.control:new_run",
     "end-run": "cytoloop_client.commands.control:end_run",
     "stop": "cytoloop_client.commands.control:stop",

@@ -6,6 +6,10 @@ from cytoloop_client import Client, Mark
 from cytoloop_client.commands.options import parse_diameter, stream_option, with_client
 from cytoloop_client.commands.watch import describe_cell
 
+frame_option = click.option(
+    "--frame", type=int, help="The recent frame you looked at.  [default: the newest]"
+)
+
 
 @click.command(context_settings={"ignore_unknown_options": True})  # so that -5 is a number
 @click.argument("x", type=float)
@@ -13,7 +17,7 @@ from cytoloop_client.commands.watch import describe_cell
 @click.argument("width", type=float, required=False)
 @click.argument("height", type=float, required=False)
 @click.option("--label", help="Your name for the cell. One in use moves that track here.")
-@click.option("--frame", type=int, help="The recent frame you looked at.  [default: the newest]")
+@frame_option
 @stream_option
 @with_client
 def mark(
@@ -38,8 +42,40 @@ def mark(
 @with_client
 def forget(client: Client, cell: str, stream: str) -> None:
     """Stop tracking a cell, given by its label or id."""
-    is_id = cell.isdecimal() and all(c.label != cell for c in client.latest(stream).cells)
-    click.echo(f"Forgot {describe_cell(client.forget(int(cell) if is_id else cell, stream))}")
+    click.echo(f"Forgot {describe_cell(client.forget(_meant(client, cell, stream), stream))}")
+
+
+@click.command()
+@click.argument("cell")
+@click.argument("label", required=False)
+@stream_option
+@with_client
+def rename(client: Client, cell: str, label: str | None, stream: str) -> None:
+    """Name a cell, given by its label or id. Without a new label, remove its name."""
+    renamed = client.rename(_meant(client, cell, stream), label or None, stream)
+    click.echo(f"Renamed {describe_cell(renamed)}")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("cell")
+@click.argument("x", type=float)
+@click.argument("y", type=float)
+@frame_option
+@stream_option
+@with_client
+def correct(client: Client, cell: str, x: float, y: float, frame: int | None, stream: str) -> None:
+    """Move a track to its cell at pixel X, Y. If another is there, they change places."""
+    moved = client.correct(_meant(client, cell, stream), Mark(x=x, y=y), stream, frame)
+    click.echo(f"Corrected {describe_cell(moved)}")
+
+
+@click.command()
+@click.argument("edit", type=click.IntRange(min=1), required=False)
+@with_client
+def undo(client: Client, edit: int | None) -> None:
+    """Take back the latest edit, or the one of this number."""
+    for cell in client.undo(edit):
+        click.echo(f"Undid the edit of {describe_cell(cell)}")
 
 
 @click.command("find-all")
@@ -68,7 +104,7 @@ def new_run(client: Client, name: str | None) -> None:
 def end_run(client: Client) -> None:
     """Close the current experiment. Its record is kept."""
     before = client.status()
-    client.end_run()
+    client.end_run(run=before.run)
     click.echo(f"Ended run {before.run}" if before.run else "No run was open.")
 
 
@@ -78,3 +114,9 @@ def stop(client: Client) -> None:
     """Shut the daemon down. Its next start carries on with the run."""
     client.stop()
     click.echo("The daemon is stopping.")
+
+
+def _meant(client: Client, cell: str, stream: str) -> int | str:
+    """A number is an id, unless a cell has it for a label."""
+    labels = {each.label for each in client.latest(stream, outlines=False).cells}
+    return int(cell) if cell.isdecimal() and cell not in labels else cell

@@ -38,7 +38,7 @@ TIMEOUT = 4.0  # seconds without an answer before the page says that the daemon 
     "--token",
     envvar="CYTOLOOP_DASHBOARD_TOKEN",
     show_envvar=True,
-    help="What a page needs to make changes. Made up if the lab can reach the dashboard.",
+    help="What a page needs to make changes. Made up with --key, or if the lab can reach it.",
 )
 @click.option("--open/--no-open", "browse", help="Open the page in a browser.")
 def dashboard(
@@ -54,7 +54,7 @@ def dashboard(
     from cytoloop_client.dashboard.server import serve
 
     host, port = split_address(listen)
-    access = Access(host, names, token)
+    access = Access(host, names, token, keyed=key is not None)
 
     def announce(port: int) -> None:
         name = socket.gethostname() if host in ("0.0.0.0", "::") else host

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cytoloop_client import Cell, Event, Positions, Subscription
+from cytoloop_client import Cell, Edit, Event, Positions, Subscription
 from cytoloop_client.commands.options import key_option, publish_option
 from cytoloop_client.text import counted, printable
 from cytoloop_client.wire import encode
@@ -21,12 +21,19 @@ SILENCE = 5.0  # seconds without a heartbeat before the user is told
     "--count", type=click.IntRange(min=1), metavar="N", help="End after this many frames."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each message whole, one a line.")
+@click.option("--outlines/--no-outlines", default=True, help="With --json, include the outlines.")
 def watch(
-    publish: str, key: Path | None, stream: str | None, count: int | None, as_json: bool
+    publish: str,
+    key: Path | None,
+    stream: str | None,
+    count: int | None,
+    as_json: bool,
+    outlines: bool,
 ) -> None:
     """Print the positions that a daemon publishes, until Ctrl-C."""
     seen, told = 0, False
-    with Subscription(publish, stream=stream, key=key) as subscription:
+    wanted = {"outlines": outlines and as_json, "edits": not as_json}
+    with Subscription(publish, stream=stream, key=key, **wanted) as subscription:
         while seen != count:
             try:
                 positions = subscription.receive(timeout=1.0)
@@ -36,7 +43,9 @@ def watch(
             if silent and not told:
                 click.echo(f"Nothing from a daemon at {publish}; still listening.", err=True)
             told = silent
-            if positions:
+            if positions and positions.edits:
+                click.echo(_describe_edits(positions.edits))
+            elif positions:
                 seen += 1
                 click.echo(encode(positions) if as_json else describe(positions))
 
@@ -70,5 +79,12 @@ def _describe_event(event: Event) -> str:
     return f"{_name(event)} {event.event}{into}"
 
 
-def _name(subject: Cell | Event) -> str:
+def _describe_edits(edits: tuple[Edit, ...]) -> str:
+    first = edits[0]
+    what = ", ".join(f"{_name(edit)} {edit.edit}" for edit in edits[:LISTED_CELLS])
+    more = f", and {len(edits) - LISTED_CELLS} more" if len(edits) > LISTED_CELLS else ""
+    return f"{printable(first.stream)} frame {first.frame}, edit {first.number}: {what}{more}"
+
+
+def _name(subject: Cell | Edit | Event) -> str:
     return f"cell {subject.cell}" + (f" ({printable(subject.label)})" if subject.label else "")

@@ -23,14 +23,17 @@ HEADERS = {
 class Access:
     """The rules for a dashboard that listens on `host` and also goes by other `names`.
 
-    If others can reach it, changes need `token`, which is made up unless given.
+    If others can reach it, or it holds a key to the daemon (`keyed`), changes need `token`, which
+    is made up unless given.
     """
 
-    def __init__(self, host: str, names: Iterable[str] = (), token: str | None = None) -> None:
+    def __init__(
+        self, host: str, names: Iterable[str] = (), token: str | None = None, keyed: bool = False
+    ) -> None:
         known = [*names]
         if not is_loopback(host):
             known += [host, socket.gethostname(), socket.getfqdn()]
-        self.token = token or (secrets.token_urlsafe(16) if known else None)
+        self.token = token or (secrets.token_urlsafe(16) if known or keyed else None)
         self._names = {"localhost", *(name.lower() for name in known)}
 
     def may_control(self, request: web.Request) -> bool:

@@ -31,7 +31,8 @@ LAST_REPLY_MS = 200
 
 def serve(settings: ServeSettings) -> None:
     """Run a daemon in this process until it is told to stop."""
-    transport.check_access(settings.control, settings.keys)
+    transport.check_access("--control", settings.control, settings.keys)
+    transport.check_access("--publish", settings.publish, settings.keys)
     data = Path(settings.data).expanduser().absolute() if settings.data else default_data()
     with ExitStack() as stack:
         enter = stack.enter_context

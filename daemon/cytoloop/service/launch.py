@@ -1,6 +1,6 @@
 """A daemon as a child process on free ports, for the demo, benchmarks and tests."""
 
-import re
+import json
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -32,17 +32,20 @@ class DaemonProcess(Closing):
         command += ["--control", self.control, "--publish", self.publish, "--metrics", self.metrics]
         with self.log.open("ab") if self.log else nullcontext() as log:
             self.process = subprocess.Popen(
-                [*command, *self._arguments], stdout=subprocess.PIPE, stderr=log
+                [*command, *self._arguments, "--log-format", "json"],
+                stdout=subprocess.PIPE,
+                stderr=log,
             )
         assert self.process.stdout
         with self.process.stdout as output:
-            ready = output.readline().decode(errors="replace")
-        addresses = re.findall(r'(?:control|publish|metrics)[ ":]+([^",]+)', ready)
-        if len(addresses) < 3:
+            ready = output.readline()
+        if not ready:
             self.kill()
             reason = self.log.read_text("utf-8", "replace")[-2000:] if self.log else "see above"
             raise OSError(f"the daemon did not start: {reason}")
-        self.control, self.publish, self.metrics = addresses[:3]
+        places = json.loads(ready)
+        self.control, self.publish = places["control"], places["publish"]
+        self.metrics = places["metrics"]
 
     def client(self, **options: Any) -> Client:
         return Client(self.control, **options)

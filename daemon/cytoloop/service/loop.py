@@ -9,6 +9,7 @@ import numpy as np
 import zmq
 
 from cytoloop.service.control.requests import Control
+from cytoloop.service.control.status import StatusReport
 from cytoloop.service.monitoring.counts import FrameCounts
 from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.sockets.frames import identity, parse_frame
@@ -18,7 +19,7 @@ from cytoloop.service.sources.backlog import Arrival
 from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client.messages import FrameHeader, Positions
 from cytoloop_client.replies import Heartbeat, Refusal
-from cytoloop_client.wire import encode
+from cytoloop_client.wire import encode, without_outlines
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,8 @@ class FrameLoop:
     def __init__(self, experiment: Experiment, socket: zmq.Socket, publisher: Publisher) -> None:
         self.counts = FrameCounts()
         self.inlet = Inlet(experiment.last)
-        self.control = Control(experiment, self.counts, self.inlet, publisher.address)
+        status = StatusReport(experiment, self.counts, self.inlet, publisher.address)
+        self.control = Control(experiment, status, publisher)
         self._experiment = experiment
         self._socket = socket
         self._publisher = publisher
@@ -95,10 +97,11 @@ class FrameLoop:
         key = identity(pixels, header)
         latest = self._experiment.latest(header.stream)
         if key and latest and latest.entry.identity == key and not self._differs(key, pixels):
-            self._socket.send(bytes(latest.entry.positions))
+            reply = bytes(latest.entry.positions)
         else:
-            self._track(pixels, header, arrived, key, reply=True)
+            reply = self._track(pixels, header, arrived, key)
             self._last_request = key, pixels
+        self._socket.send(reply if header.outlines else without_outlines(reply))
 
     def _differs(self, key: str, pixels: np.ndarray) -> bool:
         """An identity covers only a sample of the pixels; compare all, where they are at hand."""
@@ -116,28 +119,20 @@ class FrameLoop:
             self._refuse(error, is_frame=True)
 
     def _track(
-        self,
-        pixels: np.ndarray,
-        header: FrameHeader,
-        arrived: float,
-        key: str | None = None,
-        reply: bool = False,
-    ) -> None:
+        self, pixels: np.ndarray, header: FrameHeader, arrived: float, key: str | None = None
+    ) -> bytes:
         """Positions are recorded before anyone hears of them, and counted before the reply."""
-        experiment = self._experiment
         began = time.perf_counter()
-        positions = experiment.engine.track(pixels, header)
+        positions = self._experiment.track(pixels, header)
         tracked = time.perf_counter()
         positions.latency = int((tracked - arrived) * 1e5) / 1e5
-        run = experiment.run or experiment.begin()
-        text = run.add(positions, experiment.engine.next_cell, key)
+        text = self._experiment.record(positions, key, tracked - began)
         recorded = time.perf_counter()
         self._publisher.send(positions.stream, text)
         self.counts.count(positions, arrived, began, tracked, recorded)
-        if reply:
-            self._socket.send(text)
         if positions.events:
             _log_events(positions)
+        return text
 
     def _refuse(self, error: Exception, is_frame: bool) -> str:
         """Count and log a failure, which costs that one message and no other."""
@@ -147,6 +142,9 @@ class FrameLoop:
         if isinstance(error, ValueError | OSError):
             log.warning("rejected a %s: %s", what, error)
             return str(error)
+        if isinstance(error, MemoryError):
+            log.error("had no memory for a %s", what)
+            return f"the daemon has not enough memory for this {what}"
         log.error("failed on a %s", what, exc_info=error)
         return f"the daemon failed on this {what}, and has logged why: {error!r}"
 

@@ -28,7 +28,8 @@ class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
         secure_source: The ZeroMQ feed holds one of those keys too.
         camera: Which camera of Micro-Manager's Multi Camera device to follow.
         settle: Seconds after a stage move in which Micro-Manager's frames count as moving.
-        idle_hours: A run ends by itself after this long without a frame, or ten frame intervals.
+        idle_hours: If given, a run ends after this long, and ten intervals, without a frame.
+        memory_gb: Past this, new streams are refused. By default 80% of the computer's.
         stuck_seconds: `/healthz` fails once the frame loop has been busy with one thing this long.
         checkpoint_seconds: The least time between two saves of the cells' models.
     """
@@ -45,6 +46,7 @@ class ServeSettings(TrackingSettings, frozen=True, kw_only=True):
     micro_manager_port: Annotated[int, Meta(ge=1, le=65535)] = DEFAULT_PORT
     camera: str | None = None
     settle: Annotated[float, Meta(ge=0)] = SETTLE
-    idle_hours: Positive = 12.0
+    idle_hours: Positive | None = None
+    memory_gb: Positive | None = None
     stuck_seconds: Positive = 60.0
     checkpoint_seconds: Positive = 60.0

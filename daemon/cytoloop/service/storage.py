@@ -1,10 +1,12 @@
 """The data folder: one daemon's alone, written in the background, and allowed to fail."""
 
 import logging
+import os
 import shutil
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,9 @@ from cytoloop_client.sockets import Closing
 
 log = logging.getLogger(__name__)
 
+RESERVE_STEP, RESERVE_STEPS = 2**20, 8  # bytes kept on the disk, for when it is full
+RESERVE_SECONDS = 60.0  # between looks at whether it can be made whole again
+
 
 class _StoredCalibration(msgspec.Struct):
     calibration: Calibration | None
@@ -27,6 +32,10 @@ class Storage(Closing):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.errors = 0
+        self.damage: str | None = None  # the last that was found
+        self.damages = 0
+        self._reserve = folder / "reserve"
+        self._reserve_due = 0.0
         self._failing: dict[str, str] = {}
         self._calibration = folder / "calibration.json"
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,14 +64,44 @@ class Storage(Closing):
         """Do a job on the storage thread, after those given before it."""
 
         def attempt() -> None:
-            try:
+            with self.writing(what):
                 job(*arguments)
-            except Exception as error:
-                self.failed(what, error)
-            else:
-                self.recovered(what)
 
         return self._worker.submit(attempt)
+
+    @contextmanager
+    def writing(self, what: str) -> Iterator[None]:
+        """Report a failure of the block, and do not raise it."""
+        try:
+            yield
+        except Exception as error:
+            self.failed(what, error)
+        else:
+            self.recovered(what)
+
+    def keep_reserve(self) -> None:
+        """Set room aside, or top it up if there is plenty again."""
+        if time.monotonic() >= self._reserve_due:
+            self._reserve_due = time.monotonic() + RESERVE_SECONDS
+            self._worker.submit(self._fill_reserve)
+
+    def give_up_room(self) -> bool:
+        """Free a little of the reserve, as others may take the room. False if none is left."""
+        try:
+            size = self._reserve.stat().st_size
+            os.truncate(self._reserve, max(size - RESERVE_STEP, 0))
+        except OSError:
+            return False
+        return size > 0
+
+    def release_reserve(self) -> None:
+        self._reserve_due = 0.0
+        with suppress(OSError):
+            self._worker.submit(self._reserve.unlink).result()
+
+    def note_damage(self, finding: str) -> None:
+        self.damage, self.damages = finding, self.damages + 1
+        log.error("damage: %s", finding)
 
     def failed(self, what: str, error: object) -> None:
         self.errors += 1
@@ -91,3 +130,11 @@ class Storage(Closing):
     def close(self) -> None:
         self._worker.shutdown()
         self._lock.release()
+
+    def _fill_reserve(self) -> None:
+        with suppress(OSError), self._reserve.open("ab", buffering=0) as file:
+            missing = RESERVE_STEPS * RESERVE_STEP - file.tell()
+            missing = min(missing, self.disk()[0] // 4)
+            noise = os.urandom(2**17)  # which no file system can compress
+            for _ in range(missing // len(noise)):
+                file.write(noise)

@@ -107,7 +107,7 @@ class Engine:
             self._newest.rest()
         self._newest = stream
         editor.label(stream.track(image, header, diameter, self.calibration))
-        self._recent.add(Frame(stream.name, stream.positions.frame, image, planes, header.channels))
+        self._recent.add(Frame(stream.name, stream.positions.frame, image, planes))
         if header.marks:
             editor.apply(self._changes_for(header.marks, stream), image, number=0)
             editor.absorb()
@@ -189,6 +189,11 @@ class Engine:
     def picture(self, stream: str, side: int) -> Frame | None:
         """A stream's newest frame, or its thumbnail, for a viewer who wants `side` pixels."""
         return self._recent.picture(stream, side)
+
+    def channels(self, stream: str) -> tuple[str, ...]:
+        """Those of a stream's newest frame, if it is kept whole."""
+        frame = self._recent.newest(stream)
+        return tuple(frame.planes) if frame else ()
 
     def patches(self, cell: int, stream: str = DEFAULT_STREAM) -> list[tuple[np.ndarray, float]]:
         """A cell's confidence queue, newest first: 8-bit pictures and their confidences."""

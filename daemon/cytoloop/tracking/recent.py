@@ -21,15 +21,11 @@ class Frame(NamedTuple):
     number: int
     image: np.ndarray  # the plane that was tracked
     planes: Mapping[str, np.ndarray]  # every channel
-    channels: tuple[str, ...]  # the names of all, if they were given
-
-    @property
-    def others(self) -> dict[str, np.ndarray]:
-        return {name: plane for name, plane in self.planes.items() if plane is not self.image}
 
     @property
     def nbytes(self) -> int:
-        return self.image.nbytes + sum(plane.nbytes for plane in self.others.values())
+        others = (plane for plane in self.planes.values() if plane is not self.image)
+        return self.image.nbytes + sum(plane.nbytes for plane in others)
 
 
 class _Shelf:
@@ -91,8 +87,8 @@ class RecentFrames:
         for stream in [stream for stream in self._newest.frames if stream not in spared]:
             if self._newest.nbytes > NEWEST_BYTES and (frame := self._newest.take(stream)):
                 small = shrink(frame.image, THUMBNAIL_SIDE).copy()
-                names = tuple(name for name in frame.channels if name not in frame.others)
-                self._thumbnails.add(Frame(stream, frame.number, small, {}, names))
+                planes = {name: small for name, each in frame.planes.items() if each is frame.image}
+                self._thumbnails.add(frame._replace(image=small, planes=planes))
         while self._thumbnails.nbytes > THUMBNAIL_BYTES:
             self._thumbnails.take(next(iter(self._thumbnails.frames)))
 

@@ -3,8 +3,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from cytoloop.service.record import find_run, read_followers
 from cytoloop.tracking.recent import shrink
-from cytoloop_client import Calibration, Mark, RequestError
+from cytoloop_client import Calibration, FollowerReport, Mark, RequestError
 from support.live import image, is_on, mark, message, plain_requests
 from support.metrics import fetch, scrape
 
@@ -113,6 +114,13 @@ BAD_MESSAGES = {
     "unknown op": ([b'{"op": "dance"}'], "dance"),
     "unknown stream": ([b'{"op": "latest", "stream": "B2"}'], "'B2'"),
     "unknown cell": ([b'{"op": "forget", "cell": 99}'], "99"),
+    "empty name": ([b'{"op": "rename", "cell": "a", "label": ""}'], "label"),
+    "far correction": ([b'{"op": "correct", "cell": "a", "mark": {"x": 900, "y": 1}}'], "outside"),
+    "nothing to undo": ([b'{"op": "undo"}'], "no edit"),
+    "another run": ([b'{"op": "forget", "cell": "a", "run": "0000"}'], "meant for run 0000"),
+    "expired": ([b'{"op": "forget", "cell": "a", "expires": 5}'], "expired"),
+    "a path for a run": ([b'{"op": "history", "run": ".."}'], "no run"),
+    "unknown channel": ([b'{"op": "preview", "channel": "red"}'], "no channel 'red'"),
     "tiny diameter": ([b'{"op": "find_all", "diameter": -1}'], "diameter"),
     "flat matrix": ([b'{"op":"calibrate","calibration":{"matrix":[[1,1],[1,1]]}}'], "invertible"),
 }
@@ -159,3 +167,65 @@ def test_new_streams_add_nothing_to_the_metrics_page(daemon, client):
     for n in range(50):
         client.track(image(0), stream=f"well {n}", marks=[mark(f"cell {n}")])
     assert scrape(daemon).keys() == before.keys()
+
+
+def test_outlines_can_be_done_without(client):
+    with client.subscribe(outlines=False) as subscription:
+        label = '"outline":[[1,2]]'
+        [cell] = client.track(image(0), marks=[mark(label)], outlines=False).cells
+        bare = [
+            subscription.receive(30),
+            client.latest(outlines=False),
+            client.preview(outlines=False).positions,
+            *client.replay(outlines=False),
+        ]
+    [whole] = client.latest().cells
+    client.end_run()
+    bare += client.replay(outlines=False)
+    assert whole.outline and msgspec.structs.replace(whole, outline=None) == cell
+    assert [positions.cells for positions in bare] == [[cell]] * 5
+
+
+def test_a_preview_shows_any_channel_at_full_size(client):
+    pixels = np.random.default_rng(0).integers(0, 255, (2, 16, 5000), np.uint8)
+    client.track(pixels, channels=["dic", "gfp"])
+    assert client.status().streams[0].channels == ("dic", "gfp")
+    assert np.array_equal(client.preview(size=5000, channel="gfp").pixels, pixels[1])
+
+
+def test_earlier_runs_are_listed_and_read(client):
+    sent = [client.track(image(n)) for n in range(3)]
+    client.new_run("next")
+    *_, earlier, latest = client.runs()
+    assert (earlier.run, earlier.frames, bool(earlier.ended)) == (sent[0].run, 3, True)
+    assert (latest.name, latest.frames, latest.ended) == ("next", 0, None)
+    assert list(client.replay(run=earlier.run)) == sent
+
+
+def test_a_follower_is_shown_counted_and_recorded_when_it_changes(daemon, client):
+    following = FollowerReport(state="following", cell=1, label="a", stage_x=1.0)
+    paused = FollowerReport(state="paused", cell=1, label="a", reason="a dark frame", stage_z=4.0)
+    for report in (following, msgspec.structs.replace(following, stage_x=2.0), paused):
+        client.report(report)
+    [shown] = client.status().followers
+    assert (shown.reason, shown.stage_z, shown.silent) == ("a dark frame", 4.0, False)
+    assert scrape(daemon)['cytoloop_followers{state="paused"}'] == 1
+    assert client.end_run().followers == ()
+    assert [each.report for each in read_followers(find_run(daemon.data))] == [following, paused]
+
+
+def test_flaws_that_last_are_counted(daemon, client):
+    for n in range(4):
+        client.track(image(n), moving=n > 0)
+    metrics = scrape(daemon)
+    assert metrics['cytoloop_flawed_streams{flaw="moving"}'] == 1
+    assert metrics["cytoloop_flawed_frames_in_a_row"] == 3
+
+
+def test_past_the_memory_limit_only_new_streams_are_refused(start_daemon, tmp_path):
+    (tmp_path / "serve.toml").write_text("memory_gb = 0.01")
+    with start_daemon("--config", tmp_path / "serve.toml").client() as client:
+        client.track(image(0), stream="A1")
+        with pytest.raises(RequestError, match=r"over its limit of 0\.01 GB"):
+            client.track(image(0), stream="A2")
+        assert client.track(image(1), stream="A1").frame == 1

@@ -48,4 +48,4 @@ def test_mutated_messages_get_an_answer_and_leave_a_readable_record(daemon):
             reply = ask(scrambled(text, rng) if rng.random() < 0.2 else text, *rest)
             assert "daemon failed" not in reply.get("error", ""), text
             tracked = max(tracked, reply.get("sequence", 0))
-    assert len(list(read_positions(find_run(daemon.data)))) == tracked > 50
+    assert sum(not each.edits for each in read_positions(find_run(daemon.data))) == tracked > 50

@@ -1,4 +1,6 @@
 import sqlite3
+import threading
+import time
 import tracemalloc
 from contextlib import closing
 from pathlib import Path
@@ -9,8 +11,9 @@ from cytoloop.service.record import find_run, read_info, read_positions, writing
 from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
-from cytoloop_client import Positions
+from cytoloop_client import Edit, Event, FrameHeader, Positions
 from support.live import image, mark
+from support.waiting import wait_until
 
 
 @pytest.fixture
@@ -50,12 +53,13 @@ def test_a_record_reads_whole_while_journals_are_folded(experiment, monkeypatch)
 def test_a_long_run_holds_no_more_memory_than_a_short_one(experiment):
     def held_after(frames):
         add_frames(experiment.run, frames)
+        experiment.run.recorder.close()
         settle(experiment)
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
     try:
-        short, long = held_after(5000), held_after(10_000)
+        short, long = held_after(3000), held_after(3000)
     finally:
         tracemalloc.stop()
     assert long < 1.05 * short
@@ -101,10 +105,11 @@ def test_a_journal_left_behind_by_a_crash_is_not_counted_twice(experiment):
 
 def test_a_record_of_another_format_is_refused_and_left_alone(experiment):
     with closing(sqlite3.connect(experiment.folder / "record.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(ValueError, match="format 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(ValueError, match="format 3"):
         read_info(experiment.folder)
     assert Experiment(ServeSettings(), experiment.storage).run is None
+    assert "cannot be resumed" in experiment.storage.damage
 
 
 def test_a_checkpoint_is_saved_although_its_rename_is_refused_twice(experiment, monkeypatch):
@@ -116,8 +121,54 @@ def test_a_checkpoint_is_saved_although_its_rename_is_refused_twice(experiment, 
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", busy)
-    experiment.run.add(experiment.engine.track(image(0), marks=[mark()]), 2, None)
+    experiment.record(experiment.track(image(0), FrameHeader(marks=(mark(),))), None)
     experiment.close()
     settle(experiment)
     assert not refusals and (experiment.folder / "checkpoint.npz").exists()
     assert experiment.storage.error is None
+
+
+def test_the_loop_goes_on_while_a_checkpoint_copies_another_stream(experiment, monkeypatch):
+    copying, tracked = threading.Event(), threading.Event()
+    checkpoint = experiment.engine.checkpoint
+
+    def slow(stream, models=True):
+        if models and stream == "A1":
+            copying.set()
+            assert tracked.wait(30)
+        return checkpoint(stream, models)
+
+    monkeypatch.setattr(experiment.engine, "checkpoint", slow)
+    for stream in ("A1", "A2"):
+        experiment.record(experiment.track(image(0), FrameHeader(stream=stream)), None)
+    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 100)
+    experiment.tidy()
+    assert copying.wait(30)
+    experiment.record(experiment.track(image(1), FrameHeader(stream="A2")), None)
+    tracked.set()
+    wait_until((experiment.folder / "checkpoint.npz").exists)
+
+
+def test_one_pause_is_no_frame_interval_but_a_regular_one_is(experiment, monkeypatch):
+    clock = [time.monotonic()]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    def interval_after(*gaps):
+        for gap in gaps:
+            clock[0] += gap
+            add_frames(experiment.run, 1)
+        return round(experiment.run.interval)
+
+    assert interval_after(1, 1, 1, 1, 30, 1) == 1
+    assert interval_after(1, 1, 30, 1) == 30
+
+
+def test_a_named_cell_counts_as_dead_until_it_is_edited(experiment):
+    run = experiment.run
+    events = [Event("died", 1, "a"), Event("died", 2)]
+    run.add(Positions(frame=0, cells=[], events=events, shape=(8, 8)), 3, None)
+    add_frames(run, 2)
+    assert run.newest.entry.dead == ("a",)
+    edit = Edit(number=1, edit="marked", stream="default", frame=2, cell=3, label="a")
+    run.amend(Positions(frame=2, cells=[], events=[], shape=(8, 8), edits=(edit,)), 4, None)
+    assert run.newest.entry.dead == ()

@@ -1,15 +1,22 @@
-import sys
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import psutil
+import numpy as np
+import pandas as pd
 import pytest
 
+from cytoloop.results import read_tracks
 from cytoloop.service.launch import DaemonProcess
 from cytoloop.service.record import find_run, list_runs, read_info, read_positions
-from cytoloop_client import Calibration
-from support.live import image, is_on, mark
-from support.metrics import scrape
+from cytoloop.service.runs.experiment import Experiment
+from cytoloop.service.settings import ServeSettings
+from cytoloop.service.storage import Storage
+from cytoloop_client import Calibration, FrameHeader
+from cytoloop_client.wire import encode
+from support.blobs import draw
+from support.live import image, is_on, mark, plain_requests
 from support.waiting import wait_until
 
 
@@ -22,7 +29,13 @@ def test_a_killed_daemon_carries_on_where_it_last_answered(start_daemon):
         [kept, dropped] = client.mark(mark("b", 4, cell=1), mark("c", 4, cell=2))
         client.forget("c")
         daemon.kill()
-        assert list(read_positions(find_run(daemon.data))) == answers
+        recorded = list(read_positions(find_run(daemon.data)))
+        assert recorded[:5] == answers
+        assert [edit.edit for each in recorded[5:] for edit in each.edits] == [
+            "marked",
+            "marked",
+            "forgotten",
+        ]
 
         with ThreadPoolExecutor() as pool:  # sent while the daemon is away
             again = pool.submit(client.track, image(4), frame=4)
@@ -33,11 +46,9 @@ def test_a_killed_daemon_carries_on_where_it_last_answered(start_daemon):
         assert client.calibration() == calibration
     assert (after.run, after.sequence) == (answers[0].run, 6)
     cells = {cell.label: cell for cell in after.cells}
-    assert {label: cell.cell for label, cell in cells.items()} == {
-        "a": answers[0].cells[0].cell,
-        "b": kept.cell,
-        "d": dropped.cell + 1,
-    }
+    assert cells.keys() == {"a", "b", "d"}
+    assert (cells["a"].cell, cells["b"].cell) == (answers[0].cells[0].cell, kept.cell)
+    assert cells["d"].cell > dropped.cell
     assert is_on(cells["a"], 5) and is_on(cells["b"], 5, cell=1)
 
 
@@ -62,7 +73,7 @@ def test_models_come_from_the_checkpoint_unless_it_is_damaged(start_daemon):
     assert "checkpoint is unusable" in daemon.log.read_text()
 
 
-def test_a_silent_run_ends_by_itself_and_stays_ended(start_daemon, tmp_path):
+def test_a_silent_run_ends_if_asked_to_and_stays_ended(start_daemon, tmp_path):
     config = tmp_path / "serve.toml"
     config.write_text("idle_hours = 0.00005")
     daemon = start_daemon("--config", config)
@@ -81,18 +92,77 @@ def test_two_daemons_cannot_share_a_folder(daemon, tmp_path):
         DaemonProcess(daemon.data, log=tmp_path / "log")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
-def test_tracking_outlasts_a_full_disk_and_the_record_catches_up(start_daemon):
+def test_no_id_is_given_twice_after_a_power_cut(start_daemon):
     daemon = start_daemon()
-    process = psutil.Process(daemon.pid)
-    room = process.rlimit(psutil.RLIMIT_FSIZE)
     with daemon.client() as client:
-        for size in (1000, 2000):  # too little to begin a record; then to finish a line
-            process.rlimit(psutil.RLIMIT_FSIZE, (size, room[1]))
-            for n in range(10):
-                client.track(image(n), marks=[mark()] * (n == 0))
-            assert "cannot write" in client.status().storage_error
-            assert scrape(daemon)["cytoloop_storage_errors_total"] > 0
-            process.rlimit(psutil.RLIMIT_FSIZE, room)
-            wait_until(lambda: client.status().storage_error is None)
-        assert [positions.sequence for positions in client.replay()] == list(range(1, 21))
+        client.track(image(0), marks=[mark()])
+        [journal] = find_run(daemon.data).glob("*.journal")
+        on_the_disk = journal.read_bytes()
+        given = client.track(image(1), marks=[mark("b", 1, cell=1)]).cells
+        daemon.kill()
+        journal.write_bytes(on_the_disk)
+        daemon.start()
+        [new] = client.mark(mark("c", 0, cell=2))
+    assert new.cell > max(cell.cell for cell in given)
+
+
+def test_edits_carry_on_over_a_kill_before_the_next_frame(start_daemon):
+    daemon = start_daemon()
+    with daemon.client() as client:
+        client.track(image(0), marks=[mark("a"), mark("b", cell=1)])
+        client.rename("a", "anna")
+        swap = encode({"op": "correct", "id": "swap", "cell": 2, "mark": mark()})
+        with plain_requests(daemon) as ask:
+            reply = ask(swap)
+        daemon.kill()
+        daemon.start()
+        with plain_requests(daemon) as ask:
+            assert ask(swap) == reply
+        assert client.status().last_edit == 2
+        client.undo()
+        client.undo()
+        client.mark(mark("c", cell=2))
+        cells = {cell.label: cell for cell in client.track(image(1)).cells}
+    assert all(is_on(cells[label], 1, cell) for cell, label in enumerate("abc"))
+
+
+@pytest.mark.parametrize("hours", [13, 24 * 30, -24])
+def test_no_silence_or_change_of_clock_ends_a_run(tmp_path, monkeypatch, hours):
+    def opened(storage):
+        experiment = Experiment(ServeSettings(), storage)
+        experiment.tidy()
+        return experiment
+
+    with Storage(tmp_path) as storage:
+        with opened(storage) as first:
+            first.record(first.track(image(0), FrameHeader(marks=(mark(),))), None)
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 3600 * hours)
+        with opened(storage) as second:
+            assert second.run.info.run == first.run.info.run
+            assert [cell.label for cell in second.track(image(1), FrameHeader()).cells] == ["a"]
+
+
+def test_runs_and_a_calibration_of_format_1_open_whole_and_carry_on(tmp_path):
+    """The archive holds a killed daemon's data folder, and the tables that it exported."""
+    shutil.unpack_archive(Path(__file__).with_name("format1.zip"), tmp_path)
+
+    def check_rows(run):
+        old = pd.read_csv(tmp_path / f"run{run}.csv")
+        columns = ["stream", "frame", "time", "cell", "label", "x", "y", "stage_x", "intensity_gfp"]
+        new = read_tracks(tmp_path, run=run).query("frame < 6")
+        assert new[columns].to_numpy().tolist() == old[columns].to_numpy().tolist()
+
+    check_rows("1")
+    check_rows("2")
+    frame = draw(np.array([56 + 50j, 136 + 120j, 206 + 60j]))
+    with DaemonProcess(tmp_path, log=tmp_path / "log") as daemon, daemon.client() as client:
+        assert client.calibration().matrix == ((0.5, 0), (0, 0.5))
+        assert [(run.name, run.frames) for run in client.runs()] == [("ended", 3), ("open", 12)]
+        [a], [b] = (client.track(frame, stream=stream).cells for stream in ("A1", "A2"))
+        assert [(a.cell, a.label, round(a.x / 4)), (b.cell, b.label, round(b.x / 4))] == [
+            (1, "a", 14),
+            (2, "b", 34),
+        ]
+        assert client.end_run().damage is None
+        assert [positions.sequence for positions in client.replay()] == list(range(1, 15))
+    check_rows("2")

@@ -29,10 +29,10 @@ ANY_PORT = "tcp://127.0.0.1:*"
 @pytest.mark.parametrize(
     "address", ["tcp://*:1", "tcp://0.0.0.0:1", "tcp://eth0:1", "tcp://[::]:1"]
 )
-def test_control_beyond_loopback_needs_keys(address):
+def test_an_address_beyond_loopback_needs_keys(address):
     with pytest.raises(ValueError, match="needs --keys"):
-        transport.check_access(address, keys=None)
-    transport.check_access(address, keys="folder")
+        transport.check_access("--control", address, keys=None)
+    transport.check_access("--control", address, keys="folder")
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,7 @@ def test_control_beyond_loopback_needs_keys(address):
         ("source = 'micromanager'", "not a folder"),
         ("source = 'tcp://'", "not an address"),
         ("keys = 'no-such-folder'", "cytoloop keys"),
+        ("publish = 'tcp://0.0.0.0:*'", "--publish tcp://0.0.0.0:* could be reached"),
         ("secure_source = true", "needs --keys"),
     ],
 )

@@ -22,6 +22,7 @@ class FrameCounts:
         self.model_updates = 0
         self.last_frame_at = 0.0
         self.events = dict.fromkeys(get_args(EventKind), 0)
+        self.labelled_events = self.events.copy()
         self.flaws = dict.fromkeys(get_args(Flaw), 0)
         self.latency_counts = [0] * (len(LATENCY_BOUNDS) + 1)
         self.stage_seconds = [0.0] * len(STAGES)
@@ -45,6 +46,7 @@ class FrameCounts:
             self.model_updates += cell.updated
         for event in positions.events:
             self.events[event.event] += 1
+            self.labelled_events[event.event] += event.label is not None
         if positions.flaw:
             self.flaws[positions.flaw] += 1
 

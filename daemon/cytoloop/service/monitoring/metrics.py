@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from prometheus_client.registry import Collector
 from cytoloop.service.monitoring.counts import LATENCY_BOUNDS, STAGES, FrameCounts
 from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.sources.inlet import Inlet
-from cytoloop_client.messages import State
+from cytoloop_client.messages import Flaw, FollowerState, State
 from cytoloop_client.replies import SourceState
 
 
@@ -29,7 +30,8 @@ class Metrics(Collector):
         self._process = psutil.Process()
 
     def collect(self) -> Iterator[core.Metric]:
-        for part in (self._frames, self._latency, self._cells, self._run, self._resources):
+        parts = self._frames, self._latency, self._cells, self._troubles, self._run, self._resources
+        for part in parts:
             yield from part()
 
     def _frames(self) -> Iterator[core.Metric]:
@@ -79,9 +81,26 @@ class Metrics(Collector):
         yield _counter("model_updates", "Refits of a cell's model.", self._counts.model_updates)
         yield _counter("events", "Turns in cells' lives.", self._counts.events, "event")
 
+    def _troubles(self) -> Iterator[core.Metric]:
+        run = self._experiment.run
+        streams = list(run.streams.values()) if run else []
+        flaws = Counter(latest.positions.flaw for latest in streams)
+        flawed = {flaw: flaws[flaw] for flaw in get_args(Flaw)}
+        longest = max((latest.entry.flawed_frames for latest in streams), default=0)
+        dead = sum(len(latest.entry.dead) for latest in streams)
+        followers = dict.fromkeys((*get_args(FollowerState), "silent"), 0)
+        for follower in self._experiment.followers.status():
+            followers["silent" if follower.silent else follower.state] += 1
+        events = self._counts.labelled_events
+        yield _gauge("flawed_streams", "Streams whose newest frame is flawed.", flawed, "flaw")
+        yield _gauge("flawed_frames_in_a_row", "The longest present series in a stream.", longest)
+        yield _gauge("labelled_cells_dead", "Named cells that died, until they are edited.", dead)
+        yield _counter("labelled_events", "Turns in named cells' lives.", events, "event")
+        yield _gauge("followers", "Stage followers, by what they last said.", followers, "state")
+
     def _run(self) -> Iterator[core.Metric]:
         experiment, run = self._experiment, self._experiment.run
-        last = (run and run.last_frame_at) or self._counts.last_frame_at
+        last = (run and run.newest and run.newest.entry.at) or self._counts.last_frame_at
         interval = (run and run.interval) or 0
         yield _gauge("run_active", "1 while a run is open.", run is not None)
         yield _gauge("last_frame_timestamp_seconds", "When the last frame was tracked.", last)
@@ -100,6 +119,10 @@ class Metrics(Collector):
         yield _gauge("storage_size_bytes", "The size of that disk.", size)
         yield _gauge("storage_failing", "1 while writes fail.", storage.error is not None)
         yield _counter("storage_errors", "Failed writes.", storage.errors)
+        run = self._experiment.run
+        unwritten = run.recorder.unwritten_frames if run else 0
+        yield _gauge("record_unwritten_frames", "Frames that are only in memory.", unwritten)
+        yield _counter("record_damage", "Findings of damage in stored files.", storage.damages)
         yield _gauge("record_bytes", "The latest run's size.", _size(self._experiment.folder))
         # The library's own process collector reads /proc, which Windows lacks.
         cpu, memory = sum(process.cpu_times()[:2]), process.memory_info().rss

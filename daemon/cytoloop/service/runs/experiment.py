@@ -2,29 +2,39 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from cytoloop.service.record.layout import RUNS, Entry, RunInfo
-from cytoloop.service.record.reading import list_runs, read_entries, read_latest
+from cytoloop.service.record.folders import list_runs, new_run_id
+from cytoloop.service.record.layout import RUNS, Entry, FollowerChange, RunInfo
+from cytoloop.service.record.reading import decode_positions, read_latest, read_notes
 from cytoloop.service.runs.checkpoints import Checkpoints
-from cytoloop.service.runs.run import Latest, Run, new_run_id
+from cytoloop.service.runs.followers import Followers
+from cytoloop.service.runs.memory import check_memory
+from cytoloop.service.runs.run import Latest, Run
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
-from cytoloop.tracking import Engine
+from cytoloop.tracking import Engine, undo
 from cytoloop.tracking.settings import Diameter
-from cytoloop_client.messages import Calibration, Cell, Mark, Positions
+from cytoloop_client.messages import Calibration, Edit, FollowerReport, FrameHeader, Positions
 from cytoloop_client.sockets import Closing
 
 log = logging.getLogger(__name__)
 
 
 class Experiment(Closing):
-    """Carries on with the data folder's unfinished run, if it has one."""
+    """Carries on with the data folder's unfinished run, if it has one.
+
+    Attributes:
+        folder: That of the open run, or else of the last one.
+        resumed_edits: The positions that the last edits before the start gave, by request id.
+    """
 
     def __init__(self, settings: ServeSettings, storage: Storage) -> None:
         self.settings = settings
@@ -32,10 +42,11 @@ class Experiment(Closing):
         self.software = version("cytoloop")
         self.engine = Engine(settings)
         self.engine.calibration = storage.load_calibration()
+        self.followers = Followers(settings.max_streams)
         self.run: Run | None = None
-        self.folder: Path | None = None  # of the open run, or else of the last one
-        self._checkpoints = Checkpoints(self.engine, storage, settings.checkpoint_seconds)
-        self._saved_sequence = 0
+        self.folder: Path | None = None
+        self.resumed_edits: dict[str, Positions] = {}
+        self._checkpoints: Checkpoints | None = None
         if runs := list_runs(storage.folder):
             self.folder = runs[-1]
             self._resume(runs[-1])
@@ -44,20 +55,36 @@ class Experiment(Closing):
         """Open a run for whatever the engine tracks from now on."""
         run_id = new_run_id(self.storage.folder, name)
         info = RunInfo(run=run_id, name=name, started=time.time(), **self._provenance())
-        self.folder = self.storage.folder / RUNS / run_id
-        self.run = Run(self.folder, info, [], self.storage)
-        self._saved_sequence = 0
+        run = self._open(self.storage.folder / RUNS / run_id, info, [])
         log.info("began run %s in %s", run_id, self.storage.folder)
-        return self.run
+        return run
 
     def end(self, reason: str = "on request") -> None:
-        if run := self.run:
-            run.info.ended = time.time()
+        """Close the run once all of it is on the disk. If it cannot be, the run stays open."""
+        if not (run := self.run):
+            return
+        run.recorder.secure("the run has not been ended")
+        run.recorder.append(msgspec.structs.replace(run.info, ended=time.time()))
+        try:
+            run.recorder.secure("the run has not been ended")
+        except OSError:
             run.recorder.append(run.info)
-            run.recorder.close()
-            self.run = None
-            self.engine.reset()
-            log.info("ended run %s after %d frames, %s", run.info.run, run.sequence, reason)
+            raise
+        if self._checkpoints:
+            self._checkpoints.discard()
+        self.storage.release_reserve()
+        run.recorder.close()
+        run.ids.remove()
+        self.run = self._checkpoints = None
+        self.resumed_edits = {}
+        self.engine.reset()
+        self.followers.clear()
+        log.info("ended run %s after %d frames, %s", run.info.run, run.sequence, reason)
+
+    def secure(self, consequence: str) -> None:
+        """Make sure that the open run is on the disk, or raise an OSError that says what is not."""
+        if self.run:
+            self.run.recorder.secure(consequence)
 
     def latest(self, stream: str) -> Latest | None:
         run = self.run  # read once: a source's thread asks too
@@ -67,23 +94,37 @@ class Experiment(Closing):
         latest = self.latest(stream)
         return latest.positions if latest else None
 
-    def entries(self, after: int) -> Iterable[Entry]:
-        """The latest run's frames after a sequence number, from memory if they are recent."""
-        if self.run and (recent := self.run.since(after)) is not None:
-            return recent
-        return read_entries(self.folder, after) if self.folder else ()
+    def track(self, pixels: np.ndarray, header: FrameHeader) -> Positions:
+        """Track a frame, whose positions must then be given to `record`."""
+        if run := self.run:
+            run.recorder.check_room()
+            if run.streams and header.stream not in run.streams:
+                check_memory(self.settings.memory_gb)
+        with self._checkpoints.changing(header.stream) if self._checkpoints else nullcontext():
+            return self.engine.track(pixels, header)
 
-    def mark(self, marks: Sequence[Mark], stream: str, frame: int | None) -> list[Cell]:
-        cells = self.engine.mark(marks, stream, frame)
-        self._amend(stream)
-        return cells
+    def record(self, positions: Positions, identity: str | None, seconds: float = 0.0) -> bytes:
+        """Record a frame that took so long to track, and give its positions to be sent."""
+        run = self.run or self.begin()
+        text = run.add(positions, self.engine.next_cell, identity)
+        if self._checkpoints and not run.recorder.failing:
+            self._checkpoints.note_frame(positions.stream, seconds)
+        return text
 
-    def forget(self, cell: int | str, stream: str) -> Cell:
-        forgotten = self.engine.forget(cell, stream)
-        self._amend(stream)
-        return forgotten
+    def edit(self, stream: str, change: Callable[[], object], request: str | None) -> bytes:
+        """Make one of the engine's edits on a stream of the open run, and record it.
+
+        Gives the amended positions to be sent. They are durable once `secure` has returned.
+        """
+        assert self.run and self._checkpoints
+        if self.run.recorder.failing:
+            self.secure("nothing has been changed")
+        with self._checkpoints.changing(stream):
+            change()
+        return self.run.amend(self.engine.positions(stream), self.engine.next_cell, request)
 
     def find_all(self, diameter: Diameter | None) -> None:
+        self.secure("nothing has been changed")
         self.engine.find_all(diameter)
         if self.run:
             self.run.info.diameter = diameter
@@ -93,31 +134,50 @@ class Experiment(Closing):
         self.storage.save_calibration(calibration)
         self.engine.calibration = calibration
 
+    def hear(self, report: FollowerReport) -> None:
+        if self.followers.hear(report):
+            reason = report.reason and f": {report.reason}"
+            log.info("the follower of %s is %s%s", report.stream, report.state, reason)
+            if run := self.run:
+                change = FollowerChange(at=time.time(), sequence=run.sequence, report=report)
+                run.recorder.append(change)
+
     def tidy(self) -> None:
         """The chores that fall due with time."""
-        if not self.run:
+        if not (run := self.run):
             return
-        if self.run.abandoned(self.settings.idle_hours):
-            self.end("as frames stopped long ago")
+        run.recorder.tidy()
+        if run.recorder.failing:
             return
-        self.run.recorder.tidy()
-        if self._checkpoints.due:
-            self._checkpoint(self.run)
+        self.storage.keep_reserve()
+        if self._checkpoints:
+            self._checkpoints.tidy()
+        self._end_if_abandoned(run)
 
     def close(self) -> None:
         """Save the run and leave it open, for the next start to carry on with."""
-        if self.run:
-            self.run.recorder.close()
-            self._checkpoint(self.run)
+        if not (run := self.run):
+            return
+        try:
+            self.secure("they are lost, as the daemon was made to stop")
+        finally:
+            self.storage.release_reserve()
+            run.recorder.close()
+            run.ids.settle(self.engine.next_cell)
+            if self._checkpoints:
+                self._checkpoints.close()
 
-    def _amend(self, stream: str) -> None:
-        if self.run:
-            self.run.amend(stream, self.engine.cells(stream), self.engine.next_cell)
+    def _open(self, folder: Path, info: RunInfo, entries: list[Entry]) -> Run:
+        self.folder, self.run = folder, Run(folder, info, entries, self.storage)
+        seconds = self.settings.checkpoint_seconds
+        self._checkpoints = Checkpoints(folder, self.engine, self.storage, seconds)
+        self.storage.keep_reserve()
+        return self.run
 
-    def _checkpoint(self, run: Run) -> None:
-        if run.sequence != self._saved_sequence:
-            self._saved_sequence = run.sequence
-            self._checkpoints.save(run.folder)
+    def _end_if_abandoned(self, run: Run) -> None:
+        if self.settings.idle_hours and run.abandoned(self.settings.idle_hours):
+            with suppress(OSError):  # `storage` has reported it
+                self.end("as frames stopped long ago")
 
     def _provenance(self) -> dict[str, Any]:
         return {
@@ -129,30 +189,40 @@ class Experiment(Closing):
 
     def _resume(self, folder: Path) -> None:
         try:
-            info, entries = read_latest(folder)
+            info, entries = read_latest(folder, self.storage.note_damage)
             if info.ended is not None:
                 return
             if info.settings.get("diameter") == self.settings.diameter:
                 self.engine.find_all(info.diameter)  # else the user has just chosen another
-            info = msgspec.structs.replace(info, **self._provenance())
-            self.run = Run(folder, info, entries, self.storage)
+            notes = [
+                *read_notes(folder, "edit", undo.MAX_REQUESTS)[-undo.MAX_REQUESTS :],
+                *read_notes(folder, "follower", batches=10),
+            ]
+            run = self._open(folder, msgspec.structs.replace(info, **self._provenance()), entries)
         except (OSError, ValueError) as error:
-            log.error("run %s cannot be resumed, and is left as it is: %s", folder.name, error)
+            self.storage.note_damage(f"run {folder.name} cannot be resumed, and is left: {error}")
             return
-        if self.run.abandoned(self.settings.idle_hours):
-            self.end("as frames stopped long ago")
-        else:
-            self._restore_cells(self.run, entries)
+        for note in notes:
+            if isinstance(note, FollowerChange):
+                self.followers.hear(note.report, age=max(time.time() - note.at, 0))
+        self._restore_cells(run, [note for note in notes if isinstance(note, Entry)])
+        self._end_if_abandoned(run)
 
-    def _restore_cells(self, run: Run, entries: list[Entry]) -> None:
+    def _restore_cells(self, run: Run, amendments: list[Entry]) -> None:
+        edits: list[Edit] = []
+        for entry in amendments:
+            amended = decode_positions(entry.positions)
+            edits += amended.edits
+            if entry.request and entry is amendments[-1]:
+                self.resumed_edits[entry.request] = amended
         last = [latest.positions for latest in run.streams.values()]
-        next_cell = max((entry.next_cell for entry in entries), default=1)
+        recorded = max((latest.entry.next_cell for latest in run.streams.values()), default=1)
+        next_cell = run.ids.first_unused(recorded)
         try:
-            self.engine.resume(last, next_cell, self._checkpoints.load(run.folder))
+            saved = self._checkpoints.load() if self._checkpoints else None
+            self.engine.resume(last, next_cell, saved, edits)
         except Exception as error:  # damage takes many forms, and none may cost the run
             log.warning("the checkpoint is unusable, so models are fitted afresh: %r", error)
-            self.engine.reset()
-            self.engine.resume(last, next_cell, None)
-        self._saved_sequence = run.sequence
+            self.engine.resume(last, next_cell, None, edits)
         cells = sum(len(positions.cells) for positions in last)
         log.info("resumed run %s after %d frames, with %d cells", run.info.run, run.sequence, cells)

@@ -17,6 +17,7 @@ from cytoloop_client.wire import MAX_FRAME_BYTES, encode
 MAX_JSON_BYTES = 2**20
 MAX_MARKS = 5000
 MAX_CHANNELS = 64
+MAX_SLICES = 4096
 MAX_AXES = 6
 SAMPLED_PIXELS = 251  # a prime, so that the sample does not run down one column
 
@@ -40,6 +41,7 @@ class WireHeader(FrameHeader, kw_only=True):
         Meta(min_length=2, max_length=MAX_AXES),
     ]
     id: Name | None = None
+    outlines: bool = True  # in the reply
     stream: Name = DEFAULT_STREAM
     frame: Whole | None = None
     time: Annotated[float, Meta(ge=-1e20, le=1e20)] | None = None
@@ -52,6 +54,8 @@ class WireHeader(FrameHeader, kw_only=True):
     channels: Annotated[
         tuple[Annotated[str, Meta(max_length=MAX_NAME)], ...], Meta(max_length=MAX_CHANNELS)
     ] = ()
+    slices: Annotated[tuple[Micrometres, ...], Meta(max_length=MAX_SLICES)] = ()
+    segmentation: Name | None = None
 
 
 _HEADERS = msgspec.json.Decoder(WireHeader)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import zmq
 
-from cytoloop_client.sockets import DAEMON_KEY, is_loopback, open_socket, read_key_pair
+from cytoloop_client.sockets import DAEMON_KEY, is_local, open_socket, read_key_pair
 from cytoloop_client.wire import MAX_FRAME_BYTES
 
 DOMAIN = "cytoloop"
@@ -22,14 +22,13 @@ QUEUED_POSITIONS = 256  # for each subscriber; one that is further behind misses
 KeyPair = tuple[bytes, bytes]
 
 
-def check_access(control: str, keys: str | None) -> None:
-    """Refuse to let other computers control the daemon without a key."""
-    scheme, _, rest = control.partition("://")
-    if scheme not in ("tcp", "ipc"):
-        raise ValueError(f"--control {control!r} is not an address such as tcp://127.0.0.1:5570")
-    if scheme == "tcp" and not keys and not is_loopback(rest.rpartition(":")[0]):
+def check_access(option: str, address: str, keys: str | None) -> None:
+    """Refuse to let other computers control the daemon, or read its positions, without a key."""
+    if address.partition("://")[0] not in ("tcp", "ipc"):
+        raise ValueError(f"{option} {address!r} is not an address such as tcp://127.0.0.1:5570")
+    if not keys and not is_local(address):
         raise ValueError(
-            f"--control {control} could be reached from other computers, so it needs --keys; "
+            f"{option} {address} could be reached from other computers, so it needs --keys; "
             "`cytoloop keys FOLDER` makes them"
         )
 
