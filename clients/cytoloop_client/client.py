@@ -76,7 +76,9 @@ class Client(Closing):
         return self._seen(_decode_positions(self._connection.exchange(text, data, self.timeout)))
 
     def status(self) -> Status:
-        return self._ask(requests.GetStatus(), Status)
+        status = self._ask(requests.GetStatus(), Status)
+        self.run = self.run and status.run
+        return status
 
     def mark(
         self,

@@ -47,6 +47,7 @@ class Link:
         def attempt() -> Reply:
             if self.trouble:
                 raise DaemonAway(self.trouble)
+            self._client.run = None  # it serves many pages, each of which may show another run
             try:
                 return request(self._client)
             except DaemonAway as away:
