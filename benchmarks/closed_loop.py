@@ -48,19 +48,22 @@ class Run(NamedTuple):
 
 class CsrtEngine:
     """CSRT behind the engine's interface. Each frame is laid where the stage says it was taken,
-    so that CSRT knows as much about the stage as cytoloop does."""
+    so that CSRT knows as much about the stage as cytoloop does. The picture's shift is given
+    as the stage implies it, so that a slip of CSRT's is not taken for a wrong calibration."""
 
     def __init__(self, first: np.ndarray, mark: Mark, calibration: Calibration) -> None:
         self._matrix, self._range = calibration.matrix, grey_range([first])
         picture = as_colour_bytes(first, *self._range)
         self._sample = np.full((FIELD + 2 * DISH, FIELD + 2 * DISH, 3), np.median(picture), "u1")
         self._lay(first, np.array([DISH, DISH]))
+        self._stage = np.zeros(2)
         self._peer = Peer("CSRT", self._sample, (mark.x + DISH, mark.y + DISH, DIAMETER, DIAMETER))
 
     def track(self, pixels: np.ndarray, header: FrameHeader) -> Positions:
         stage = np.linalg.solve(self._matrix, (header.stage_x, header.stage_y))
         corner = (stage.round().astype(int) + DISH).clip(0, 2 * DISH)
         self._lay(pixels, corner)
+        shift, self._stage = self._stage - stage, stage
         state = "tracking" if self._peer.update(self._sample) else "lost"
         x, y = self._peer.box[:2] - corner
         shared = ("frame", "stage_x", "stage_y", "pixel_size", "optics")
@@ -68,6 +71,8 @@ class CsrtEngine:
             cells=[Cell(1, 0, "target", x, y, *self._peer.box[2:], 1, state)],
             events=[],
             shape=pixels.shape,
+            shift=tuple(shift),
+            shift_measured=True,
             **{name: getattr(header, name) for name in shared},
         )
 

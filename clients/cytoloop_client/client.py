@@ -59,7 +59,7 @@ class Client(Closing):
         self.control = control
         self.timeout = timeout
         self.run: str | None = None
-        self._key = key
+        self.key = key
         self._ids = map((secrets.token_hex(6) + "-{}").format, itertools.count())
         self._connection = Connection(control, key, timeout)
 
@@ -224,7 +224,7 @@ class Client(Closing):
         if address.startswith("tcp://") and self.control.startswith("tcp://"):
             address = f"{self.control.rpartition(':')[0]}:{address.rpartition(':')[2]}"
         subscription = Subscription(
-            address, stream=stream, key=self._key, outlines=outlines, edits=edits
+            address, stream=stream, key=self.key, outlines=outlines, edits=edits
         )
         try:
             subscription.wait(self.timeout)

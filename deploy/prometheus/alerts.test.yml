@@ -71,6 +71,77 @@ tests:
           - exp_labels: {rig: b, severity: critical}
             exp_annotations: {summary: "b: a followed cell is lost"}
 
+  - name: doubt and a pause count once they outlast a few frames
+    interval: 1m
+    input_series:
+      - {series: 'cytoloop_frame_interval_seconds{rig="video"}', values: 0.02x40}
+      - {series: 'cytoloop_labelled_cells{rig="video", state="uncertain"}', values: 0 1 0 1x3 0x33}
+      - {series: 'cytoloop_followers{rig="video", state="paused"}', values: 0 1 0 1x3 0x33}
+      - {series: 'cytoloop_frame_interval_seconds{rig="overnight"}', values: 300x40}
+      - {series: 'cytoloop_labelled_cells{rig="overnight", state="uncertain"}', values: 0 1x39}
+      - {series: 'cytoloop_followers{rig="overnight", state="paused"}', values: 0 1x39}
+    alert_rule_test:
+      - {alertname: CytoloopFollowedCellUncertain, eval_time: 1m}
+      - {alertname: CytoloopFollowerPaused, eval_time: 1m}
+      - alertname: CytoloopFollowedCellUncertain
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {rig: video, severity: warning}
+            exp_annotations: {summary: "video: a followed cell stays uncertain"}
+      - alertname: CytoloopFollowerPaused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {rig: video, severity: critical}
+            exp_annotations: {summary: "video: a stage follower stays paused"}
+      - alertname: CytoloopFollowedCellUncertain
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {rig: overnight, severity: warning}
+            exp_annotations: {summary: "overnight: a followed cell stays uncertain"}
+      - alertname: CytoloopFollowerPaused
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {rig: overnight, severity: critical}
+            exp_annotations: {summary: "overnight: a stage follower stays paused"}
+
+  - name: only a named cell's death counts
+    interval: 1m
+    input_series:
+      - {series: 'cytoloop_events_total{rig="a", event="died"}', values: 0+5x3}
+      - {series: 'cytoloop_labelled_cells_dead{rig="a"}', values: 0 0 0 1}
+    alert_rule_test:
+      - {alertname: CytoloopFollowedCellDied, eval_time: 2m}
+      - alertname: CytoloopFollowedCellDied
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {rig: a, severity: critical}
+            exp_annotations: {summary: "a: a followed cell has died"}
+
+  - name: a flaw must persist, and a moving stage is none
+    interval: 1m
+    input_series:
+      - {series: 'cytoloop_flawed_streams{rig="lamp", flaw="dark"}', values: 0 1x4}
+      - {series: 'cytoloop_flawed_frames_in_a_row{rig="lamp"}', values: 0+300x5}
+      - {series: 'cytoloop_flawed_streams{rig="one-frame", flaw="defocused"}', values: 0 1x4}
+      - {series: 'cytoloop_flawed_frames_in_a_row{rig="one-frame"}', values: 0 1x4}
+      - {series: 'cytoloop_flawed_streams{rig="steered", flaw="moving"}', values: 1x5}
+      - {series: 'cytoloop_flawed_frames_in_a_row{rig="steered"}', values: 4x5}
+      - {series: 'cytoloop_flawed_streams{rig="bumped", flaw="different_field"}', values: 0 1x4}
+      - {series: 'cytoloop_flawed_frames_in_a_row{rig="bumped"}', values: 0+9x5}
+    alert_rule_test:
+      - {alertname: CytoloopFramesFlawed, eval_time: 1m}
+      - {alertname: CytoloopFieldChanged, eval_time: 1m}
+      - alertname: CytoloopFramesFlawed
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {rig: lamp, flaw: dark, severity: critical}
+            exp_annotations: {summary: "lamp: the frames stay dark"}
+      - alertname: CytoloopFieldChanged
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {rig: bumped, flaw: different_field, severity: critical}
+            exp_annotations: {summary: "bumped: the frames show a different field"}
+
   - name: a follower is missed only if it ran and its run goes on
     interval: 1m
     input_series:
@@ -80,11 +151,17 @@ tests:
       - {series: 'cytoloop_run_active{rig="unused"}', values: 1x4}
       - {series: 'up{job="cytoloop-follower", rig="finished"}', values: 1 1 0 0 0}
       - {series: 'cytoloop_run_active{rig="finished"}', values: 1 1 0 0 0}
+      - {series: 'cytoloop_followers{rig="hook", state="stopped"}', values: 0 0 1x40}
+      - {series: 'cytoloop_followers{rig="hook", state="following"}', values: 3 3 2x40}
+      - {series: 'cytoloop_run_active{rig="hook"}', values: 1x42}
     alert_rule_test:
+      - {alertname: CytoloopFollowerStopped, eval_time: 35m}
       - alertname: CytoloopFollowerStopped
         eval_time: 4m
         exp_alerts:
-          - exp_labels: {job: cytoloop-follower, rig: stopped, severity: critical}
+          - exp_labels: {rig: hook, severity: critical}
+            exp_annotations: {summary: "hook: the stage follower has stopped, in an open run"}
+          - exp_labels: {rig: stopped, severity: critical}
             exp_annotations: {summary: "stopped: the stage follower has stopped, in an open run"}
 
   - name: frames are shed or kept waiting
@@ -129,3 +206,15 @@ tests:
         exp_alerts:
           - exp_labels: {rig: low, severity: critical}
             exp_annotations: {summary: "low: tracks cannot be written to disk"}
+
+  - name: damage counts even if it was found as the daemon started
+    interval: 1m
+    input_series:
+      - {series: 'cytoloop_record_damage_total{rig="a"}', values: _ _ 1x9}
+    alert_rule_test:
+      - {alertname: CytoloopRecordDamaged, eval_time: 1m}
+      - alertname: CytoloopRecordDamaged
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {rig: a, severity: warning}
+            exp_annotations: {summary: "a: a part of the record cannot be read"}

@@ -28,11 +28,62 @@ groups:
         annotations:
           summary: "{{ $labels.rig }}: a followed cell is lost"
 
-      # A follower exits when it is unsafe to go on. One that was never started is no fault.
+      # In a time-lapse one doubtful frame lasts minutes, so it is given longer.
+      - alert: CytoloopFollowedCellUncertain
+        expr: |
+          max by (rig) (
+            min_over_time(cytoloop_labelled_cells{state="uncertain"}[2m]) > 0
+            and on (rig) cytoloop_frame_interval_seconds < 30
+            or min_over_time(cytoloop_labelled_cells{state="uncertain"}[20m]) > 0
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.rig }}: a followed cell stays uncertain"
+
+      - alert: CytoloopFollowedCellDied
+        expr: cytoloop_labelled_cells_dead > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.rig }}: a followed cell has died"
+
+      # A moving stage is the follower's own doing, and another field has its own rule.
+      - alert: CytoloopFramesFlawed
+        expr: |
+          cytoloop_flawed_streams{flaw!~"moving|different_field"} > 0
+          and on (rig) cytoloop_flawed_frames_in_a_row >= 3
+        for: 20s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.rig }}: the frames stay {{ $labels.flaw }}"
+
+      - alert: CytoloopFieldChanged
+        expr: cytoloop_flawed_streams{flaw="different_field"} > 0
+        for: 20s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.rig }}: the frames show a different field"
+
+      - alert: CytoloopFollowerPaused
+        expr: |
+          max by (rig) (
+            min_over_time(cytoloop_followers{state="paused"}[2m]) > 0
+            and on (rig) cytoloop_frame_interval_seconds < 30
+            or min_over_time(cytoloop_followers{state="paused"}[20m]) > 0
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.rig }}: a stage follower stays paused"
+
+      # A follower exits when it is unsafe to go on, and a hook tells the daemon. One that was
+      # never started is no fault.
       - alert: CytoloopFollowerStopped
         expr: |
-          up{job="cytoloop-follower"} == 0
-          and max_over_time(up{job="cytoloop-follower"}[30m]) == 1
+          max by (rig) (
+            up{job="cytoloop-follower"} == 0
+            and max_over_time(up{job="cytoloop-follower"}[30m]) == 1
+            or cytoloop_followers{state=~"stopped|silent"}
+              > min_over_time(cytoloop_followers{state=~"stopped|silent"}[30m])
+          )
           and on (rig) cytoloop_run_active == 1
         for: 30s
         labels: {severity: critical}
@@ -67,3 +118,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.rig }}: tracks cannot be written to disk"
+
+      - alert: CytoloopRecordDamaged
+        expr: cytoloop_record_damage_total > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.rig }}: a part of the record cannot be read"

@@ -15,8 +15,8 @@ from cytoloop_client.commands.options import control_option, key_option, stream_
 from cytoloop_client.micromanager import RemoteMicroscope
 from cytoloop_client.micromanager.bridge import DEFAULT_PORT
 from cytoloop_client.micromanager.microscope import ACQUIRING
-from cytoloop_client.stage import Follower, Limits, Stage, calibration
-from cytoloop_client.stage.validity import check_calibration
+from cytoloop_client.stage import Follower, Limits, Reporter, Stage, calibration
+from cytoloop_client.stage.validity import check_calibration, check_method
 
 log = logging.getLogger("cytoloop_client.stage")
 
@@ -96,6 +96,9 @@ def start_log(file: Path | None = None) -> None:
     show_default=True,
     help="How long to wait for a lost cell, a late stage or a silent daemon.",
 )
+@click.option(
+    "--any-method", is_flag=True, help="Steer by the papers' trackers too, which never say lost."
+)
 @click.option("--log", "log_file", type=click.Path(path_type=Path), help="Also log to this file.")
 @click.option(
     "--metrics",
@@ -122,21 +125,29 @@ def follow(
     control: str,
     publish: str | None,
     key: Path | None,
-    **limits: Any,
+    **options: Any,
 ) -> None:
     """Keep a cell centred with the stage. It is the one with this LABEL, through its divisions."""
+    limits = Limits(**options)
     start_log(log_file)
     with Client(control, timeout=PATIENCE, key=key) as client:
         known = check_calibration(client.calibration())
         status = client.status()
-        subscription = Subscription(publish, key=key) if publish else client.subscribe()
+        check_method(status.method, limits)
+        subscription = (
+            Subscription(publish, key=key, edits=True, outlines=False)
+            if publish
+            else client.subscribe(edits=True, outlines=False)
+        )
     labels = sorted({name for each in status.streams for name in each.labels})
     if label not in labels:
         log.info(
             "no cell is labelled %s yet; the labels are: %s", label, ", ".join(labels) or "none"
         )
-    with subscription, open_stage(stage_name) as stage:
-        follower = Follower(label, stage, known, Limits(**limits), stream=stream, dry_run=dry_run)
+    with subscription, open_stage(stage_name) as stage, Reporter(client) as reporter:
+        follower = Follower(
+            label, stage, known, limits, stream=stream, dry_run=dry_run, reporter=reporter
+        )
         log.info("metrics at %s", follower.metrics.serve(metrics))
         subscription.wait(PATIENCE)
         try:

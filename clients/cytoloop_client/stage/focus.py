@@ -33,19 +33,19 @@ class FocusKeeper:
     def observe(self, cell: Cell, slices: Sequence[float]) -> None:
         """Take a cell that is `tracking` on a frame without a flaw."""
         if len(slices) < 3 or cell.stage_z is None or not math.isfinite(cell.stage_z + sum(slices)):
-            self.note = "its focus is not known: take stacks of three or more slices around it"
+            self.note = "the focus is not known: take stacks of three or more slices"
             return
         here, longest = middle(slices), self._limits.focus_step
         self._start = here if self._start is None else self._start
         self._at_edge = bool(cell.stack_edge)
         self._edge_moves *= self._at_edge
-        self.note = "it is at the edge of the stack" if self._at_edge else ""
+        self.note = "the cell is at the edge of the stack" if self._at_edge else ""
         step = min(max(cell.stage_z - here, -longest), longest)
         spacing = (max(slices) - min(slices)) / (len(slices) - 1)
         if self._edge_moves >= MOST_EDGE_MOVES:
-            self.note = f"it is still at the edge of the stack after {MOST_EDGE_MOVES} moves"
+            self.note = f"the cell is still at the edge of the stack after {MOST_EDGE_MOVES} moves"
         elif abs(here + step - self._start) > self._limits.focus_travel:
-            self.note = f"it is beyond the focus range of {self._limits.focus_travel:g} um"
+            self.note = f"the cell is beyond the focus range of {self._limits.focus_travel:g} um"
         elif abs(cell.stage_z - here) >= DEAD_BAND * spacing:
             self._target = float(here + step)
 

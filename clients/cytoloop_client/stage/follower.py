@@ -12,7 +12,8 @@ from cytoloop_client.stage.geometry import length
 from cytoloop_client.stage.interface import Stage, claim
 from cytoloop_client.stage.limits import Limits
 from cytoloop_client.stage.metrics import FollowerMetrics
-from cytoloop_client.stage.steering import PATIENCE_FRAMES, State, Steering, Stopped
+from cytoloop_client.stage.reporting import Reporter
+from cytoloop_client.stage.steering import PATIENCE_FRAMES, Steering, Stopped
 from cytoloop_client.stage.validity import stage_position
 
 log = logging.getLogger(__name__)
@@ -33,39 +34,53 @@ class Follower:
         stream: str | None = None,
         dry_run: bool = False,
         metrics: FollowerMetrics | None = None,
+        reporter: Reporter | None = None,
     ) -> None:
         self.steering = Steering(label, calibration, limits)
         self.metrics = metrics or FollowerMetrics()
         self.moves = 0
         self._stage, self._stream, self._dry_run = stage, stream, dry_run
+        self._reporter = None if dry_run else reporter  # a dry run is not the stream's follower
         self._freshness = Freshness()
         self._newest: Positions | None = None
         self._other: Positions | None = None  # of another stream, and not yet checked
         self._emptied = 0.0  # when the subscription was last seen to hold nothing
-        self._reported: str | None = None
+        self._logged: str | None = None
         self._ending = threading.Event()
 
     def run(self, subscription: Subscription) -> None:
         """Follow until `end` is called. Raises `Stopped` as soon as it is not safe to go on."""
         with nullcontext() if self._dry_run else claim(self._stage):
-            self._report(f"waiting for a cell labelled {self.steering.label}")
-            subscription.newest(0)  # whatever was waiting is of unknown age
-            self._emptied = time.perf_counter()
-            while not self._ending.is_set():
-                if self._catch_up(subscription):
-                    self._steer()
-                else:
-                    self._check_silence(subscription.silence)
+            try:
+                self._follow(subscription)
+            except Exception as error:  # a stage's failure ends following too
+                self.steering.stop(str(error))
+                raise
+            finally:
+                self._report()
 
     def end(self) -> None:
         """Make `run` return. Any thread may call this."""
         self._ending.set()
+
+    def _follow(self, subscription: Subscription) -> None:
+        self._log(f"waiting for a cell labelled {self.steering.label}")
+        self._report()
+        subscription.newest(0)  # whatever was waiting is of unknown age
+        self._emptied = time.perf_counter()
+        while not self._ending.is_set():
+            if self._catch_up(subscription):
+                self._steer()
+            else:
+                self._check_silence(subscription.silence)
 
     def _catch_up(self, subscription: Subscription) -> bool:
         """Observe everything that has come, and say whether any of it was of our stream."""
         before, wait = self._newest, POLL
         while positions := subscription.receive(wait):
             wait = 0
+            if positions.edits and self._newest is None:
+                continue  # it amends a frame of unknown age
             if self._stream is None and self._has_label(positions):
                 self._stream = positions.stream
             if positions.stream == self._stream:
@@ -85,7 +100,8 @@ class Follower:
         now = time.perf_counter()
         # If this process was held up, the message may have been waiting all the while.
         waited = max(now - self._emptied - POLL, 0)
-        self._freshness.note(positions, now - waited, time.time() - waited)
+        if not positions.edits:
+            self._freshness.note(positions, now - waited, time.time() - waited)
         self.steering.observe(positions, now)
         self._newest = positions
 
@@ -104,15 +120,14 @@ class Follower:
         steering = self.steering
         target = steering.propose(self._stage.position)
         now = time.perf_counter()  # after reading the stage, which may be slow
-        state: State = steering.state
-        news = f"{state}: {steering.reason}" if steering.reason else f"following {steering.label}"
-        if state == "following" and not self._freshness.is_fresh(now):
-            state, news, target = "paused", "paused: the positions come too late to steer by", None
-        if target is not None:
+        if steering.state == "following" and not self._freshness.is_fresh(now):
+            steering.pause("the positions come too late to steer by")
+        elif target is not None:
             self._move(*target)
-        self.metrics.update(steering, state, self._freshness.age(now))
-        if self._newest and self._newest.flaw != "moving":
-            self._report(news)
+        self.metrics.update(steering, self._freshness.age(now))
+        self._report()
+        reason = steering.reason
+        self._log(f"{steering.state}: {reason}" if reason else f"following {steering.label}")
 
     def _move(self, x: float, y: float) -> None:
         assert self._newest is not None
@@ -134,7 +149,11 @@ class Follower:
         if interval is not None and gap > max(timeout, PATIENCE_FRAMES * interval):
             raise Stopped(f"no frame has come for {gap:.0f} s")
 
-    def _report(self, news: str) -> None:
-        if news != self._reported:
+    def _report(self) -> None:
+        if self._reporter and self._stream is not None:
+            self._reporter.report(self._stream, self.steering)
+
+    def _log(self, news: str) -> None:
+        if news != self._logged:
             log.info("%s", news)
-        self._reported = news
+        self._logged = news

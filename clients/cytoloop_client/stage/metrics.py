@@ -4,8 +4,9 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, start_http_server
 
+from cytoloop_client.messages import FollowerState
 from cytoloop_client.sockets import split_address
-from cytoloop_client.stage.steering import State, Steering
+from cytoloop_client.stage.steering import Steering
 
 PREFIX = "cytoloop_follower_"
 AGE_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
@@ -26,7 +27,7 @@ class FollowerMetrics:
         self._travel = self._gauge("travel_ratio", "Share of the travel range in use.")
         self._delay = self._gauge("delay_frames", "From a frame to the first that shows its move.")
         states = self._gauge("state", "1 for the follower's present state.", "state")
-        self._states = {state: states.labels(state) for state in get_args(State)}
+        self._states = {state: states.labels(state) for state in get_args(FollowerState)}
         self._states["paused"].set(1)
 
     def serve(self, address: str) -> str:
@@ -45,13 +46,13 @@ class FollowerMetrics:
         self._moves.inc()
         self._last_move.set_to_current_time()
 
-    def update(self, steering: Steering, state: State, age: float) -> None:
+    def update(self, steering: Steering, age: float) -> None:
         self._age.observe(age)
         self._offset.set(steering.offset)
         self._travel.set(steering.travelled / steering.limits.travel)
         self._delay.set(steering.pending.delay)
         for name, gauge in self._states.items():
-            gauge.set(name == state)
+            gauge.set(name == steering.state)
 
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(PREFIX + name, meaning, labels, registry=self.registry)

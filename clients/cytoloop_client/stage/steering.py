@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 
-from cytoloop_client.messages import Calibration, Cell, Positions
+from cytoloop_client.messages import Calibration, Cell, FollowerState, Positions
 from cytoloop_client.stage.calibration_check import CalibrationCheck
-from cytoloop_client.stage.focus import FocusKeeper
+from cytoloop_client.stage.focus import FocusKeeper, middle
 from cytoloop_client.stage.geometry import Point, Vector, as_point, length, shorten
 from cytoloop_client.stage.limits import Limits
 from cytoloop_client.stage.pending_moves import Order, PendingMoves
@@ -20,8 +19,6 @@ from cytoloop_client.stage.validity import (
     stage_position,
 )
 from cytoloop_client.stage.velocity import Velocity
-
-State = Literal["following", "paused", "lost", "stopped"]
 
 PATIENCE_FRAMES = 5
 
@@ -64,8 +61,10 @@ class Steering:
         self._matrix = np.array(self._calibration.matrix, float)
         self.label, self.limits = label, limits or Limits()
         self.cell: int | None = None
-        self.state: State = "paused"
+        self.state: FollowerState = "paused"
         self.reason = "no frame has come yet"
+        self.position: Point | None = None  # of the stage, at the last frame taken at rest
+        self.height: float | None = None  # of the middle of the last stack
         self.offset = 0.0  # of the cell from the centre, in fields
         self.travelled = 0.0  # micrometres from the start
         self.field = 0.0  # its shorter side, in micrometres
@@ -98,6 +97,8 @@ class Steering:
             return
         self._check_setup(positions)
         stage = self._stage_of(positions)
+        self.position = self.position if stage is None else as_point(stage)
+        self.height = middle(positions.slices) if positions.slices else None
         cell = self._find_cell(positions)
         offset = self._offset_of(cell, positions) if cell else None
         is_linked = self.cell == self._aimed_at
@@ -144,6 +145,11 @@ class Steering:
         """
         self._refuse_if_stopped()
         return self._focus.propose(is_locked) if self._focus and self.state == "following" else None
+
+    def pause(self, reason: str) -> None:
+        """Make no move for the last frame."""
+        self._aim = None
+        self._hold("paused", reason)
 
     def stop(self, reason: str) -> Stopped:
         """End following for good. Returns the exception for the caller to raise."""
@@ -212,7 +218,7 @@ class Steering:
             fate = next((FATES[kind] for kind in FATES if kind in fates), FATES["ended"])
             raise self.stop(f"{self.label} {fate}")
         if cell is None:
-            self._hold("paused", f"no cell is labelled {self.label}")
+            self.pause(f"no cell is labelled {self.label}")
         elif cell.state == "lost":
             self._hold("lost", f"{self.label} is lost")
             if self._has_lasted("lost"):
@@ -224,13 +230,13 @@ class Steering:
         """The move that would centre the cell, if it is safe to steer by."""
         offset = np.array([cell.x, cell.y]) - (np.array(positions.shape[::-1]) - 1) / 2
         if positions.flaw == "different_field":
-            self._hold("paused", "the frame shows a different field")
+            self.pause("the frame shows a different field")
         elif positions.flaw == "moving" and self.pending.orders:
             pass  # a move of its own is part of following, and no pause
         elif positions.flaw:
-            self._hold("paused", f"the frame is {positions.flaw}")
+            self.pause(f"the frame is {positions.flaw}")
         elif cell.state != "tracking" or not math.isfinite(length(offset)):
-            self._hold("paused", f"{self.label} is uncertain")
+            self.pause(f"{self.label} is uncertain")
         else:
             return self._matrix @ offset
         return None
@@ -252,7 +258,7 @@ class Steering:
         if length(here - stage) <= self.pending.reach(stage) + MISPLACED * self.field:
             self._troubles.pop("misplaced", None)
             return True
-        self._hold("paused", "the stage is not where the frame was taken")
+        self.pause("the stage is not where the frame was taken")
         if self._has_lasted("misplaced"):
             raise self.stop(f"the stage is at {here} um, but the frames say {stage}")
         return False
@@ -263,5 +269,5 @@ class Steering:
         self._troubles[trouble] = began, frames + 1
         return self._now - began > self.limits.timeout and frames >= PATIENCE_FRAMES
 
-    def _hold(self, state: State, reason: str) -> None:
+    def _hold(self, state: FollowerState, reason: str) -> None:
         self.state, self.reason = state, reason

@@ -14,6 +14,7 @@ import click
 
 from cytoloop.service.launch import DaemonProcess
 from cytoloop_client import FramePublisher
+from cytoloop_client.stage import Reporter
 
 HOST = "127.0.0.1"
 USUAL_PORTS = {"control": 5570, "publish": 5571, "metrics": 9570, "page": 8570, "follower": 9572}
@@ -87,7 +88,8 @@ def demo(seconds: float | None, browser: bool, any_ports: bool) -> None:
         click.echo(f"The stage now follows the cell labelled {LABEL}, {until}.")
         feed.wait(timeout=30)
         positions = stack.enter_context(daemon.subscribe())
-        rig.run(feed, positions, measurement.calibration, seconds or math.inf)
+        reporter = stack.enter_context(Reporter(client, virtual=True))
+        rig.run(feed, positions, reporter, measurement.calibration, seconds or math.inf)
     click.echo("\nSummary")
     for name, value in rig.summary().items():
         click.echo(f"  {name:<16}{value}")

@@ -97,7 +97,8 @@ def _cell_detail(volume: np.ndarray, cell: Cell) -> np.ndarray:
         lines.append(np.arange(first, first + 2 * reach * binning).clip(0, side - 1))
         fades.append(np.square((np.arange(2 * reach, dtype=np.float32) - reach) / (reach - 3)))
     # The slices are filtered as one tall picture; the fade hides the seams between them.
-    tall = volume[:, lines[0][:, None], lines[1]].astype(np.float32).reshape(-1, len(lines[1]))
+    window = volume[:, lines[0][:, None], lines[1]]
+    tall: np.ndarray = window.astype(np.float32).reshape(-1, window.shape[2])
     if binning > 1:
         tall = cv2.resize(tall, None, fx=1 / binning, fy=1 / binning, interpolation=cv2.INTER_AREA)
     detail = cv2.GaussianBlur(tall, (0, 0), FINE) - cv2.GaussianBlur(tall, (7, 7), COARSE)

@@ -10,7 +10,7 @@ from cytoloop.virtual.demo_cell import DemoCell
 from cytoloop.virtual.microscope import VirtualMicroscope
 from cytoloop.virtual.stage import VirtualStage
 from cytoloop_client import Calibration, FramePublisher, Subscription
-from cytoloop_client.stage import Follower, Limits, Stopped, measure_calibration
+from cytoloop_client.stage import Follower, Limits, Reporter, Stopped, measure_calibration
 from cytoloop_client.stage.calibration import Measurement
 from cytoloop_client.stage.metrics import PREFIX, FollowerMetrics
 from cytoloop_models.simulator import Recipe, Specimen
@@ -49,7 +49,12 @@ class Demo:
         return measurement
 
     def run(
-        self, feed: FramePublisher, positions: Subscription, known: Calibration, seconds: float
+        self,
+        feed: FramePublisher,
+        positions: Subscription,
+        reporter: Reporter,
+        known: Calibration,
+        seconds: float,
     ) -> None:
         """Film and follow until the time is up, or Ctrl-C. If following stops, mark anew."""
         end = time.perf_counter() + seconds
@@ -57,7 +62,12 @@ class Demo:
             while time.perf_counter() < end:
                 followed = DemoCell(self._microscope)
                 follower = Follower(
-                    LABEL, self._microscope.stage, known, LIMITS, metrics=self.metrics
+                    LABEL,
+                    self._microscope.stage,
+                    known,
+                    LIMITS,
+                    metrics=self.metrics,
+                    reporter=reporter,
                 )
                 self._attempts.append((followed, follower))
                 thread = threading.Thread(target=_follow, args=(follower, positions))

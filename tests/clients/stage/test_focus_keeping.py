@@ -74,7 +74,7 @@ def test_beyond_the_focus_range_only_the_focus_waits():
     assert visit(steering, 105, 103) is None
     assert (steering.state, steering.focus_note) == (
         "following",
-        "it is beyond the focus range of 4 um",
+        "the cell is beyond the focus range of 4 um",
     )
 
 

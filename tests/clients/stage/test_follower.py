@@ -1,6 +1,9 @@
 """The live loop, fed over a real socket by a daemon whose every message the test chooses."""
 
 import logging
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,6 +14,7 @@ import zmq
 from cytoloop.virtual import VirtualStage
 from cytoloop_client import Subscription
 from cytoloop_client.stage import Follower, Limits, Stopped
+from cytoloop_client.stage.interface import claim
 from cytoloop_client.wire import HEARTBEAT_TOPIC, encode, topic
 from support.rig import PLAIN, seen
 from support.waiting import wait_until
@@ -113,3 +117,15 @@ def test_only_one_follower_drives_a_stage(rig):
     first_outcome.result(30)
     rig.start()
     rig.send_until(lambda: rig.follower.moves, (40, 0))
+
+
+def test_a_claim_holds_against_a_process_with_another_temporary_folder(tmp_path):
+    stage = VirtualStage()
+    rival = (
+        "import types; from cytoloop_client.stage.interface import claim; "
+        f"claim(types.SimpleNamespace(name={stage.name!r}))"
+    )
+    elsewhere = os.environ | dict.fromkeys(["TMPDIR", "TEMP", "TMP", "HOME"], str(tmp_path))
+    with claim(stage):
+        done = subprocess.run([sys.executable, "-c", rival], env=elsewhere, capture_output=True)
+    assert b"another follower" in done.stderr
