@@ -4,6 +4,7 @@ import json
 import struct
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 import tifffile
 
@@ -18,6 +19,15 @@ def plane(value, shape=(24, 32)):
 def values(frames):
     """The value of each plane of each frame."""
     return [pixels[..., 0, 0].tolist() for pixels, _ in frames]
+
+
+def save(folder, *names):
+    """Each image holds its place in the list, from 1."""
+    for value, name in enumerate(names, 1):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cv2.imencode(path.suffix, plane(value).astype(np.uint8))[1].tobytes())
+    return folder
 
 
 def tags(t, c=0, z=0, position="Pos0"):

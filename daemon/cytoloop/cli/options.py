@@ -33,7 +33,13 @@ tracking_options = stacked(
     ),
     click.option("--method", help="default, or a paper's tracker: he2017 or zhong2016."),
     click.option("--model", metavar="FILE", help="Weights made by `cytoloop train`."),
-    click.option("--channel", help="The channel to track on, by name or index.  [default: 0]"),
+    click.option(
+        "--channel",
+        multiple=True,
+        callback=lambda context, option, names: list(names) or None,
+        metavar="A[,B]",
+        help="The channels to track on, by name or index; repeatable.  [default: 0]",
+    ),
     click.option(
         "--device",
         type=click.Choice(["cpu", "cuda"]),
@@ -60,6 +66,8 @@ def load_settings(kind: type[Settings], config: Path | None = None, **flags: Any
             raise ValueError(f"{config}: this command has no setting {key!r}; it has {known}")
     given = {key: value for key, value in flags.items() if value is not None}
     values = stored | given
+    if isinstance(values.get("channel"), list):
+        values["channel"] = ",".join(map(str, values["channel"]))
     if isinstance(values.get("diameter"), str):
         values["diameter"] = parse_diameter(values["diameter"])
     try:

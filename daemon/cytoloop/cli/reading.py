@@ -42,7 +42,7 @@ _overrides = stacked(
     click.option(
         "--names",
         metavar="PATTERN",
-        help="How a folder's files are named, such as 'phase_*' or '{position}_{channel}_t{time}'.",
+        help="How a folder's files are named, such as 'phase_*' or 't{time}/{position}_{channel}'.",
     ),
     click.option(
         "--pixel-size", type=float, callback=positive, metavar="UM", help="Micrometres to a pixel."

@@ -67,7 +67,8 @@ def track(
 ) -> None:
     """Track cells in saved movies.
 
-    A MOVIE is a folder of images, a TIFF, a Micro-Manager acquisition, OME-Zarr, AVI or MP4.
+    A MOVIE is a folder of images, a TIFF, a Micro-Manager acquisition, OME-Zarr, ND2, CZI, LIF,
+    LSM, MetaMorph's ND or STK, AVI or MP4.
     Follow the cells marked in --cells, or find them all with --diameter or --segmentation.
     """
     from cytoloop.batch.plan import Plan

@@ -101,7 +101,7 @@ def _outline(cell: Cell) -> Outline:
 
 
 def _strip(labels: np.ndarray) -> bytes:
-    return bytes(imagecodecs.deflate_encode(labels, level=1))
+    return bytes(imagecodecs.zlibng_encode(labels.data, level=2))
 
 
 @lru_cache(maxsize=4)

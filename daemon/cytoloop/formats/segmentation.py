@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -11,6 +11,8 @@ import numpy as np
 from cytoloop.formats.movies.movie import Movie, Reading, TimePoint, axis_sizes
 from cytoloop.formats.movies.opening import open_movie
 from cytoloop_client.text import counted, listed
+
+_AS_STORED = Reading(pixel_size=1)  # whatever scale the labels' own files claim
 
 
 @dataclass(frozen=True)
@@ -68,16 +70,16 @@ def read_segmentation(path: Path, movie: Movie) -> dict[str, Segmentation]:
 def _open_labels(path: Path) -> Movie:
     """A stack of labels has no channels, so its one further axis is time, whatever it is called."""
     if "*" in path.name:
-        return open_movie(path.parent, Reading(names=path.name))
+        return open_movie(path.parent, replace(_AS_STORED, names=path.name))
     with suppress(ValueError):
-        if not (stacks := open_movie(path, Reading(axes="TYX"))).failures:
+        if not (stacks := open_movie(path, replace(_AS_STORED, axes="TYX"))).failures:
             stacks.first_as_stored(stacks.streams[0])  # fails for a folder of single images
             return stacks
     try:
-        return open_movie(path)
+        return open_movie(path, _AS_STORED)
     except ValueError:
         with suppress(ValueError):
-            return open_movie(path, Reading(axes="PTYX"))
+            return open_movie(path, replace(_AS_STORED, axes="PTYX"))
         raise
 
 

@@ -54,7 +54,6 @@ class Engine:
         self.settings = settings = _checked(settings or TrackingSettings(), overrides)
         self.calibration: Calibration | None = None
         self.diameter: float | Literal["auto"] | None = None
-        self.find_all(settings.diameter)
         self._weights = Path(settings.model or SHIPPED_WEIGHTS)
         self._run = load_runner(self._weights, settings.device, settings.threads)
         self._method: Method = partial(DefaultTracker, self._run, settings)
@@ -62,6 +61,7 @@ class Engine:
             from cytoloop.papers import load_method
 
             self._method = load_method(settings)
+        self.find_all(settings.diameter)
         self.reset()
 
     def reset(self) -> None:

@@ -17,6 +17,7 @@ import pytest
 import tifffile
 
 from cytoloop.batch.workers import run_on_cores
+from support.blobs import draw
 from support.commands import cytoloop
 from support.waiting import wait_until
 
@@ -62,6 +63,7 @@ def test_a_cell_marked_on_a_later_frame_is_followed(movies, scenes):
         ("a.tif b.tif --out t.csv --cells old.csv", "several positions (a, b)"),
         ("a.tif --out old.csv --diameter 20 --channel GFP", "no channel 'GFP'"),
         ("a.tif --out old.csv --diameter 20 --video t.gif", "end its name with .mp4"),
+        ("a.tif --out old.csv --diameter 20 --method DEFAULT", "use default, he2017"),
         ("a.tif --out old.csv --diameter 20 --masks m.png", "end its name with .tif"),
         ("a.tif --out t.csv --diameter 20 --masks a.tif", "a.tif is an input"),
         ("a.tif --out t.csv --segmentation b.tif --masks b.tif", "b.tif is an input"),
@@ -73,6 +75,16 @@ def test_a_mistake_is_named_and_costs_no_file(movies, arguments, message):
     assert message in track(*arguments.split(), fails=True)
     assert Path("old.csv").read_text() == "x,y\n40,40\n"
     assert sorted(os.listdir()) == [*movies, "old.csv"]  # noqa: PTH208
+
+
+def test_a_label_given_again_corrects_its_track_from_there(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tifffile.imwrite("a.tif", [draw([60 + 60j, 180 + 120j], seed) for seed in range(6)])
+    Path("marks.csv").write_text("label,frame,x,y,width\nmine,0,60,60,20\nmine,3,180,120,20")
+    track("a.tif", "--cells", "marks.csv", "--out", "t.csv")
+    mine = [row for row in rows("t.csv") if row["label"] == "mine"]
+    assert [float(row["x"]) for row in mine] == pytest.approx([60] * 3 + [180] * 3, abs=3)
+    assert len({row["cell"] for row in mine}) == 1
 
 
 def test_positions_share_a_table_and_no_cell_number(movies, scenes):

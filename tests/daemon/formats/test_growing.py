@@ -135,6 +135,16 @@ def test_wells_that_would_be_strung_together_need_a_pattern(watcher, tmp_path):
     assert named.places == [("A1", 0), ("A2", 0), ("A1", 1), ("A2", 1)]
 
 
+def test_a_plate_saved_as_a_folder_for_each_time_point_is_followed_by_well(watcher, tmp_path):
+    for t in (1, 2, 3):
+        (tmp_path / f"run/TimePoint_{t}").mkdir(parents=True)
+        for well in ("B02", "B03"):
+            (tmp_path / f"run/TimePoint_{t}/plate_{well}.TIF").write_bytes(tiff(t))
+        assert watcher.wait() == [t, t]
+        watcher.restart()
+    assert watcher.places[-2:] == [("run/B02", 2), ("run/B03", 2)]
+
+
 def test_a_stack_gives_a_time_point_when_its_last_image_is_whole(watcher, tmp_path):
     stack = StackWriter(tmp_path / "run_1/a_MMStack_Pos0.ome.tif", Channels=2, Slices=1)
     stack.write(plane(1), tags(0, c=0))

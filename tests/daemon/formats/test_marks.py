@@ -77,7 +77,7 @@ def test_a_table_reads_the_same_however_it_was_saved(movie, text):
         (HEADER + "a,5,20,30,10,12", "no frame 5; its 5 frames run from 0 to 4"),
         (HEADER + "a,0,-5,900,10,12", r"\(-5, 900\) is outside the 80x64 frame"),
         (HEADER + "a,0,20,30,-1,12", "cannot be -1 pixels across"),
-        (CLEAN + "b,4,5,5,8,8", "line 4: the label 'b' is already used at .*line 3"),
+        (HEADER + "b,4,5,5,8,8\nb,4,50,5,8,8", "line 3: the label 'b' is already used .*line 2"),
         ("stream,x,y\nA1,20,30", "no position 'A1'"),
         (" ,Area,Mean,X,Y\n1,0.017,9,0.3,0.4", "not in pixels.*Set Scale"),
     ],

@@ -71,6 +71,45 @@ def test_imagej_states_axes_scale_and_interval(tmp_path):
     assert (stated.pixel_size, stated.time) == (2, 14)
 
 
+def test_micro_manager_s_resolution_is_per_centimetre_whatever_unit_it_shows(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        noise(32, 48),
+        description="ImageJ=1.51\nunit=um\n",
+        resolution=(2000, 2000),
+        resolutionunit="centimeter",
+        metadata=None,
+    )
+    assert headers_of(open_movie(tmp_path / "a.tif"))[0].pixel_size == 5
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ome": True, "metadata": {"axes": "TYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 1}},
+        {"imagej": True, "resolution": (2, 1), "metadata": {"axes": "TYX", "unit": "um"}},
+    ],
+)
+def test_oblong_pixels_are_refused_unless_the_user_states_a_size(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", noise(6, 32, 48), **options)
+    with pytest.raises(ValueError, match=r"not square \(0.5 by 1 µm\)"):
+        open_movie(tmp_path / "a.tif")
+    assert len(open_movie(tmp_path / "a.tif", Reading(pixel_size=0.5))) == 6
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "metadata": {"axes": "TZYX", "unit": "nm", "spacing": 1500}},
+        {"ome": True, "metadata": {"axes": "TZYX", "PhysicalSizeZ": 1.5}},
+        {"ome": True, "metadata": {"axes": "TZYX", "Plane": {"PositionZ": [0, 1.5, 3] * 2}}},
+    ],
+)
+def test_slices_have_their_heights(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", noise(2, 3, 32, 48), photometric="minisblack", **options)
+    assert headers_of(open_movie(tmp_path / "a.tif"))[1].slices == (0, 1.5, 3)
+
+
 def test_dots_per_inch_are_no_pixel_size(tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif", noise(6, 32, 48), resolution=(72, 72), resolutionunit="inch"
@@ -218,8 +257,11 @@ def test_ome_zarr_image_and_plate(tmp_path, version):
 @pytest.mark.parametrize(
     "name, message",
     [
-        ("a.nd2", "Nikon's own format.*bfconvert"),
-        ("a.CZI", "Zeiss's own format"),
+        ("a.oir", "Olympus's own format.*bfconvert"),
+        ("a.nd2", "not a complete ND2"),
+        ("a.CZI", "not a complete CZI"),
+        ("a.lif", "not a complete LIF"),
+        ("a.nd", "not MetaMorph's description"),
         ("a.txt", "not a kind of movie"),
         ("a.tif", "not a complete TIFF"),
         ("a.png", "not a complete image"),

@@ -2,23 +2,20 @@
 
 from itertools import product
 
-import cv2
 import numpy as np
 import pytest
 import tifffile
 
 from cytoloop.formats.movies import Reading, open_movie
-from support.acquisitions import NDTiffWriter, StackWriter, plane, tags, values, write_separate
-
-
-def save(folder, *names):
-    """Each image holds its place in the list, from 1."""
-    for value, name in enumerate(names, 1):
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(cv2.imencode(path.suffix, plane(value).astype(np.uint8))[1].tobytes())
-    return folder
-
+from support.acquisitions import (
+    NDTiffWriter,
+    StackWriter,
+    plane,
+    save,
+    tags,
+    values,
+    write_separate,
+)
 
 ORDERS = {
     "unpadded": ["t1.tif", "t2.tif", "t10.tif"],
@@ -155,6 +152,40 @@ def test_an_ome_tiff_spread_over_files_is_one_movie(tmp_path):
     movie = open_movie(tmp_path)
     assert (movie.streams, values(movie)) == (["default"], [0, 1, 2])
     assert "4 s a frame" in movie.describe()
+
+
+@pytest.mark.parametrize("holder", ["a.companion.ome", "c0t0.ome.tif"])
+def test_an_ome_tiff_that_only_points_to_its_metadata_opens_the_whole_set(tmp_path, holder):
+    root = '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">'
+    taken = [(0, 0), (1, 0), (0, 1), (0, 2), (1, 2)]
+    data = "".join(
+        f'<TiffData FirstC="{c}" FirstT="{t}" PlaneCount="1">'
+        f'<UUID FileName="c{c}t{t}.ome.tif">urn:uuid:{c}{t}</UUID></TiffData>'
+        for c, t in taken
+    )
+    whole = (
+        f'{root}<Image><Pixels DimensionOrder="XYCZT" Type="uint16" SizeX="32" SizeY="24" '
+        f'SizeC="2" SizeZ="1" SizeT="3">{data}</Pixels></Image></OME>'
+    )
+    (tmp_path / holder).write_text(whole)
+    for c, t in taken:
+        name = f"c{c}t{t}.ome.tif"
+        xml = whole if name == holder else f'{root}<BinaryOnly MetadataFile="{holder}"/></OME>'
+        tifffile.imwrite(tmp_path / name, plane(10 * t + c), description=xml, metadata=None)
+    for given in ("c0t2.ome.tif", holder, "."):
+        read = values(open_movie(tmp_path / given))
+        assert np.array_equal(read, [[0, 1], [10, np.nan], [20, 21]], equal_nan=True)
+    (tmp_path / holder).unlink()
+    with pytest.raises(ValueError, match=f"its metadata are in {holder}"):
+        open_movie(tmp_path / "c0t2.ome.tif")
+
+
+def test_a_renamed_micro_manager_stack_keeps_its_scale_times_and_slices(tmp_path):
+    writer = StackWriter(tmp_path / "control.ome.tif", Slices=2)
+    for t, z in product(range(3), range(2)):
+        writer.write(plane(t), tags(t, z=z) | {"ZPositionUm": 40 + z})
+    _, last = list(open_movie(writer.path))[-1]
+    assert (last.pixel_size, last.time, last.slices) == (0.65, 4, (40, 41))
 
 
 def test_micro_manager_stacks(tmp_path):

@@ -41,7 +41,7 @@ def place_marks(marks: Sequence[PlacedMark], movie: Movie) -> Marks:
     for stream, its_marks in by_stream.items():
         numbers, shape = movie.numbers(stream), movie.shape(stream)
         frames = {False: {n: n for n in numbers}, True: dict(enumerate(numbers))}
-        _check_labels(its_marks)
+        labelled: dict[object, PlacedMark] = {}
         for placed in its_marks:
             _check_box(placed, shape)
             if (frame := frames[placed.by_viewer].get(placed.frame)) is None:
@@ -49,6 +49,7 @@ def place_marks(marks: Sequence[PlacedMark], movie: Movie) -> Marks:
                     f"{placed.where}: the movie has no frame {placed.frame}; "
                     f"its {len(numbers):,} frames run from {numbers[0]} to {numbers[-1]}"
                 )
+            _check_label(placed, frame, labelled)
             result.setdefault((stream, frame), []).append(placed.mark)
     return {place: tuple(its_marks) for place, its_marks in result.items()}
 
@@ -88,12 +89,10 @@ def _check_box(placed: PlacedMark, shape: tuple[int, int]) -> None:
             raise ValueError(f"{placed.where}: a cell cannot be {side:g} pixels across here")
 
 
-def _check_labels(marks: list[PlacedMark]) -> None:
-    first: dict[str, PlacedMark] = {}
-    for placed in marks:
-        label = placed.mark.label
-        if label and first.setdefault(label, placed) is not placed:
-            raise ValueError(
-                f"{placed.where}: the label {label!r} is already used at {first[label].where}; "
-                "mark each cell once"
-            )
+def _check_label(placed: PlacedMark, frame: int, first: dict[object, PlacedMark]) -> None:
+    """On another frame, the same label corrects its track from there."""
+    label = placed.mark.label
+    if label and (other := first.setdefault((label, frame), placed)) is not placed:
+        raise ValueError(
+            f"{placed.where}: the label {label!r} is already used on this frame, at {other.where}"
+        )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from cytoloop.formats.movies.images import IMAGE_SUFFIXES, natural, visible_names
+from cytoloop.formats.movies.images import IMAGE_SUFFIXES, natural
 from cytoloop.formats.movies.micromanager import STACK_NAME, Acquisition, is_micromanager
 from cytoloop.formats.movies.movie import Reading, nested
 from cytoloop.formats.movies.names import NameReader, Series
@@ -29,7 +29,7 @@ class Discovery:
     ) -> None:
         self._folder, self._reading, self._tracked_file = folder, reading, tracked_file
         self._stream, self._depth = stream, depth
-        self._names = NameReader(reading)
+        self._names = NameReader(folder, reading)
         self._acquisition = Acquisition(folder, named=depth == 0)
         self._known: set[str] = set()
         self._stacks: list[Path] = []
@@ -42,7 +42,7 @@ class Discovery:
         self._followed: set[str] = set()
 
     def new_planes(self) -> list[Plane]:
-        names = set(visible_names(self._folder))
+        names = set(self._names.entries())
         new = [self._folder / name for name in sorted(names - self._known, key=natural)]
         for name in self._known - names:
             self._forget(name)
@@ -60,6 +60,9 @@ class Discovery:
 
     def moment(self, file: Path) -> Moment | None:
         """A numbered file's place in time. Micro-Manager's is its frame number."""
+        for inner in self._inner.values():
+            if file.is_relative_to(inner._folder):
+                return inner.moment(file)
         named = None if self._is_acquired(file) else self._names.read(file)
         return named[1].moment if named else None
 
@@ -97,14 +100,18 @@ class Discovery:
     def _choose_main(self, found: Series) -> str | None:
         for series in found.values():
             file = self._tracked_file(nested(self._stream, series[0].stream))
-            if file and file.parent == self._folder and (named := self._names.read(file)):
+            if file and self._holds(file) and (named := self._names.read(file)):
                 return named[0]
         likely = [name for name in found if len(found[name]) > 1 or _LIKE_A_FRAME.search(name)]
         return max(likely, key=lambda name: len(found[name]), default=None)
 
+    def _holds(self, file: Path) -> bool:
+        spanned = file.is_relative_to(self._folder) and not self._inner
+        return spanned or file.parent == self._folder
+
     def _check(self, planes: list[Plane]) -> None:
         if len(self._first_planes) < CHECKED_NAMES:
-            self._names.check_order(self._first_planes + planes)
+            self._names.check(self._first_planes + planes, whole=False)
             self._first_planes += planes[:CHECKED_NAMES]
 
     def _enter(self, folders: list[Path]) -> None:

@@ -1,28 +1,29 @@
 """An array of many dimensions in a file: what its axes mean, and its time points."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.formats.movies.movie import Frame, Movie, TimePoint
+from cytoloop.formats.movies.movie import Frame, Movie, Reading, TimePoint, distinct, nested
+from cytoloop.formats.movies.pixels import Selection
 from cytoloop_client.messages import DEFAULT_STREAM, FrameHeader
 
 AXES = "PTCZYXS"  # position, time, channel, slice, row, column, colour sample
 UNNAMED = "?"
 SHORT = 4  # an unnamed axis up to this long is as likely to be channels or colours as time
 MOST_CHANNELS = 8  # more "channels" than this, in a file without time, are its frames
+OBLONG = 0.02  # pixels whose sides differ by more than this share are not square
 
-MICROMETRES = {"nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "millimeter": 1e3, "cm": 1e4, "m": 1e6}
-MICROMETRES |= dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns", "micrometer"), 1)
-SECONDS = {"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "µs": 1e-6, "microsecond": 1e-6}
-SECONDS |= dict.fromkeys(("s", "sec", "second", "seconds"), 1)
-SECONDS |= dict.fromkeys(("m", "min", "minute", "minutes"), 60)
-SECONDS |= dict.fromkeys(("h", "hr", "hour", "hours"), 3600)
 
-Selection = tuple[int | slice, ...]
+class Clock(NamedTuple):
+    """When the images along one axis of a file were taken."""
+
+    axis: int
+    time: Callable[[int], float | None]  # in seconds, for an index along it
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ class Hyperstack:
     shape: tuple[int, ...]
     axes: str
     read: Callable[[Selection], np.ndarray]
+    certain: bool = False  # the microscope named the axes, so slices are never frames
     name: str = DEFAULT_STREAM
     other_files: tuple[Path, ...] = ()  # OME-TIFF can spread one image over many
     channels: tuple[str, ...] = ()
     pixel_size: float | None = None
+    pixel_height: float | None = None
     interval: float | None = None
-    times: Sequence[float] = ()  # each frame's own, where the file lists them
+    clock: Clock | None = None
+    slices: tuple[float, ...] = ()  # the z of each, in micrometres
     notes: tuple[str, ...] = ()
 
     def size(self, axis: str) -> int:
@@ -47,25 +51,27 @@ class Hyperstack:
     def noting(self, note: str) -> "Hyperstack":
         return replace(self, notes=(*self.notes, note))
 
-    def as_movie(self, stated: str | None) -> "Hyperstack":
+    def as_movie(self, reading: Reading) -> "Hyperstack":
         """Settle the axes of a file that is a whole movie, and so should have time among them."""
-        if stated or self.size("T") > 1:
-            return self.settled(stated)
+        if reading.axes or self.certain or self.size("T") > 1:
+            return self.settled(reading)
         long = [axis for axis, size in zip(self.axes, self.shape, strict=True) if size > 1]
         if long.count(UNNAMED) == 1:
             index = next(i for i, a in enumerate(self.axes) if a == UNNAMED and self.shape[i] > 1)
             if self.shape[index] > SHORT:
-                return self._timed(index, "pages")
+                return self._timed(index, "pages").settled(reading)
         elif "Z" in long:
-            return self._timed(self.axes.index("Z"), "slices")
+            return self._timed(self.axes.index("Z"), "slices").settled(reading)
         elif self.size("C") > MOST_CHANNELS:
-            return replace(self, channels=())._timed(self.axes.index("C"), "channels")
-        return self.settled(None)
+            return self._timed(self.axes.index("C"), "channels").settled(reading)
+        return self.settled(reading)
 
-    def settled(self, stated: str | None) -> "Hyperstack":
+    def settled(self, reading: Reading) -> "Hyperstack":
         """Take the axes that the user stated, or else the file's if they leave no doubt."""
-        if stated:
-            return self._restated(stated.strip().upper())
+        if not reading.pixel_size:
+            self._check_square()
+        if reading.axes:
+            return self._restated(reading.axes.strip().upper())
         sizes = zip(self.axes, self.shape, strict=True)
         if any(
             size > 1 if axis == UNNAMED else axis in "YX" and size <= SHORT for axis, size in sizes
@@ -93,26 +99,38 @@ class Hyperstack:
         axes = "".join(axis for axis, keep in zip(self.axes, kept, strict=True) if keep)
         order = sorted(axes, key=AXES.index)
         pixels = self.read(tuple(selection)).transpose([axes.index(axis) for axis in order])
+        channels = self.channels if len(self.channels) == self.size("C") else ()
         return pixels, FrameHeader(
             axes="".join(order),
-            channels=self.channels if len(self.channels) == self.size("C") else (),
+            channels=distinct(channels, ""),
+            slices=self.slices if len(self.slices) == self.size("Z") else (),
             pixel_size=self.pixel_size,
             time=self._time(frame),
         )
 
     def _time(self, frame: int) -> float | None:
-        if len(self.times) == self.size("T"):
-            return self.times[frame]
+        clock = self.clock
+        applies = clock and (self.size("T") == 1 or self.axes[clock.axis] == "T")
+        if clock and applies and (time := clock.time(frame)) is not None:
+            return round(time, 6)
         return round(frame * self.interval, 6) if self.interval else None
 
     def _stream(self, position: int) -> str:
-        return f"Pos{position}" if self.size("P") > 1 else self.name
+        return nested(self.name, f"Pos{position}" if self.size("P") > 1 else "")
+
+    def _check_square(self) -> None:
+        width, height = self.pixel_size, self.pixel_height
+        if width and height and abs(height / width - 1) > OBLONG:
+            raise ValueError(
+                f"the pixels of {self.path} are not square ({width:.4g} by {height:.4g} µm), so "
+                "distances would be wrong; rescale it, or give --pixel-size if the file is mistaken"
+            )
 
     def _timed(self, index: int, what: str) -> "Hyperstack":
         before = self.axes.replace("T", UNNAMED)
         axes = before[:index] + "T" + before[index + 1 :]
         note = f"its {self.shape[index]:,} {what} are read as frames (--axes overrides this)"
-        return replace(self, axes=axes).noting(note).settled(None)
+        return replace(self, axes=axes).noting(note)
 
     def _restated(self, stated: str) -> "Hyperstack":
         if not {"Y", "X"} <= set(stated) <= set(AXES) or len(set(stated)) < len(stated):
@@ -138,9 +156,3 @@ class Hyperstack:
             f"give --axes a letter for each of {shape}, such as {examples.get(len(shape), AXES)}"
             " (T time, C channel, Z slice, S colour, P position)"
         )
-
-
-def in_units(value: float | str | None, unit: str, units: dict[str, float]) -> float | None:
-    """Convert a positive quantity from metadata, or give None if it is absent or has no unit."""
-    converted = float(value or 0) * units.get(unit.lower(), 0)
-    return float(f"{converted:.7g}") if 0 < converted < np.inf else None

@@ -1,19 +1,20 @@
-"""Files that hold one time point each."""
+"""Image files of every kind, and those of a folder."""
 
-import math
 import os
+from importlib import import_module
 from pathlib import Path
 
 import cv2
 import numpy as np
 from natsort import natsort_keygen, ns
-from numpy.typing import DTypeLike
 
 from cytoloop.formats.movies.hyperstack import Hyperstack
-from cytoloop.formats.movies.movie import Frame, Unreadable
+from cytoloop.formats.movies.movie import FIRST_DATE, Frame, Reading, Unreadable
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm")
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".pgm")
+VENDORS = {".nd2": "nikon", ".czi": "zeiss", ".lif": "leica"}  # the module that reads each
+STACK_SUFFIXES = (*TIFF_SUFFIXES, *VENDORS)
+IMAGE_SUFFIXES = (*STACK_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".pgm")
 
 natural = natsort_keygen(alg=ns.IGNORECASE)
 
@@ -35,31 +36,34 @@ def read_image(path: Path) -> np.ndarray:
     return stack.read((slice(None),) * len(stack.shape))
 
 
-def load_time_point(path: Path, axes: str | None) -> Frame:
-    stack = image_stack(path).settled(axes)
+def load_time_point(path: Path, reading: Reading) -> Frame:
+    stack = image_stack(path).settled(reading)
     if stack.size("T") > 1 or stack.size("P") > 1:
         raise ValueError(f"{path} is a whole movie, not one time point; track it by its own name")
     pixels, header = stack.load()
-    header.time = None  # every file of a series calls itself time 0
+    if (header.time or 0) < FIRST_DATE:  # every file of a series calls itself time 0
+        header.time = None
     return pixels, header
 
 
 def image_stack(path: Path) -> Hyperstack:
-    if path.suffix.lower() in TIFF_SUFFIXES:
+    first, *others = file_stacks(path, alone=True)
+    if others:
+        raise ValueError(f"{path} holds several positions; track it by its own name")
+    return first
+
+
+def file_stacks(path: Path, alone: bool = False) -> list[Hyperstack]:
+    """A file's images, one for each position. `alone` ignores other files that it names."""
+    suffix = path.suffix.lower()
+    if suffix in VENDORS:
+        return import_module(f"cytoloop.formats.movies.vendors.{VENDORS[suffix]}").stacks(path)
+    if suffix in (*TIFF_SUFFIXES, ".ome"):
         from cytoloop.formats.movies.tiff import tiff_stacks  # slow to import
 
-        return tiff_stacks(path, alone=True)[0]
+        return tiff_stacks(path, alone)
     pixels = _decode(path)
-    return Hyperstack(path, pixels.shape, "YXS"[: pixels.ndim], pixels.__getitem__)
-
-
-def read_raw(path: Path, offset: int, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Uncompressed pixels from within a file, in this machine's byte order."""
-    try:
-        pixels = np.fromfile(path, dtype, math.prod(shape), offset=offset).reshape(shape)
-    except (OSError, ValueError) as error:
-        raise Unreadable(f"{path} has no whole image at byte {offset:,}") from error
-    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    return [Hyperstack(path, pixels.shape, "YXS"[: pixels.ndim], pixels.__getitem__)]
 
 
 def _decode(path: Path) -> np.ndarray:

@@ -15,8 +15,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from cytoloop.formats.movies.images import load_time_point, read_raw
-from cytoloop.formats.movies.movie import Frame, nested
+from cytoloop.formats.movies.images import load_time_point
+from cytoloop.formats.movies.movie import Frame, Reading, nested
+from cytoloop.formats.movies.pixels import read_raw
 from cytoloop.formats.movies.planes import Channel, Plane
 from cytoloop_client.messages import FrameHeader
 
@@ -36,6 +37,12 @@ Tags = dict[str, Any]
 
 def is_micromanager(name: str) -> bool:
     return bool(STACK_NAME.fullmatch(name) or _separate_fields(name))
+
+
+def is_stack(path: Path) -> bool:
+    """Whether a file is one of Micro-Manager's stacks, even if it has been renamed."""
+    with path.open("rb") as file:
+        return bool(STACK_NAME.fullmatch(path.name) or _stack_summary(file))
 
 
 class Acquisition:
@@ -83,6 +90,8 @@ class Acquisition:
     def _axes(self, path: Path, page: "_Page") -> Tags | None:
         """Where an image belongs, or None while the NDTiff index has yet to say."""
         tags = page.tags
+        if isinstance(tags.get("Axes"), dict):
+            return tags["Axes"]
         if "NDTiffStack" not in path.name:
             return {
                 "time": _first(tags, "Frame", "FrameIndex") or 0,
@@ -90,8 +99,6 @@ class Acquisition:
                 "z": _first(tags, "Slice", "SliceIndex") or 0,
                 "position": tags.get("PositionName") or tags.get("PositionIndex", 0),
             }
-        if isinstance(tags.get("Axes"), dict):
-            return tags["Axes"]
         if (path.name, page.offset) not in self._index:
             from cytoloop.formats.movies.tiff import ndtiff_index  # slow to import
 
@@ -183,7 +190,7 @@ def _load_raw(path: Path, offset: int, shape: tuple[int, ...], dtype: str, facts
 def _load_separate(path: Path) -> Frame:
     from cytoloop.formats.movies.tiff import imagej_info  # slow to import
 
-    pixels, header = load_time_point(path, None)
+    pixels, header = load_time_point(path, Reading())
     return pixels, FrameHeader(axes=header.axes, **_facts(_json_object(imagej_info(path))))
 
 
@@ -197,11 +204,12 @@ def _facts(tags: Tags) -> Tags:
             return None
         return value if np.isfinite(value) else None
 
-    elapsed = number("ElapsedTime-ms")
+    elapsed, z = number("ElapsedTime-ms"), number("ZPositionUm", "ZPosition_um_Intended")
     return {
         "time": None if elapsed is None else round(elapsed / 1000, 6),
         "stage_x": number("XPositionUm", "XPosition_um_Intended"),
         "stage_y": number("YPositionUm", "YPosition_um_Intended"),
+        "slices": () if z is None else (z,),
         "pixel_size": number("PixelSizeUm", "PixelSize_um") or None,
     }
 

@@ -1,7 +1,7 @@
 """A movie is a list of time points, each of which knows how to load itself."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from cytoloop_client.text import counted, listed
 log = logging.getLogger(__name__)
 
 MOST_WARNINGS = 5
+FIRST_DATE = 1e8  # a time above this is a date, in seconds since 1970; no experiment lasts so long
 
 Frame = tuple[np.ndarray, FrameHeader]
 Loader = Callable[[], Frame]
@@ -53,6 +54,8 @@ class TimePoint(NamedTuple):
     def read(self) -> Frame:
         pixels, header = self.load()
         header.stream, header.frame = self.stream, self.frame
+        if "Z" not in (header.axes or ""):
+            header.slices = ()
         return pixels, header
 
 
@@ -73,7 +76,7 @@ class Movie:
     def __iter__(self) -> Iterator[Frame]:
         """Decode each time point while the caller works on the one before."""
         with ThreadPoolExecutor(1, thread_name_prefix="read-ahead") as reader:
-            frames = map(self._as_stated, _readable(self.points, warn=True))
+            frames = self._as_stated(_readable(self.points, warn=True))
             ahead = reader.submit(next, frames, None)
             while frame := ahead.result():
                 ahead = reader.submit(next, frames, None)
@@ -114,7 +117,7 @@ class Movie:
     def describe(self) -> str:
         """Say how the movie is being read."""
         points = self._by_stream[self.streams[0]]
-        frames = map(self._as_stated, _readable(points))
+        frames = self._as_stated(_readable(points))
         pixels, header = next(frames)
         sizes = axis_sizes(pixels, header)
         colour = " colour" if "S" in sizes else ""
@@ -139,12 +142,16 @@ class Movie:
             streams.setdefault(point.stream, []).append(point)
         return streams
 
-    def _as_stated(self, frame: Frame) -> Frame:
-        _, header = frame
-        header.pixel_size = self.reading.pixel_size or header.pixel_size
-        if self.reading.interval:
-            header.time = round((header.frame or 0) * self.reading.interval, 6)
-        return frame
+    def _as_stated(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Apply what the user stated. Dates become times since their stream's first frame."""
+        starts: dict[str, float] = {}
+        for pixels, header in frames:
+            header.pixel_size = self.reading.pixel_size or header.pixel_size
+            if self.reading.interval:
+                header.time = round((header.frame or 0) * self.reading.interval, 6)
+            elif header.time and header.time > FIRST_DATE:
+                header.time = round(header.time - starts.setdefault(header.stream, header.time), 3)
+            yield pixels, header
 
 
 def _readable(points: list[TimePoint], warn: bool = False) -> Iterator[Frame]:
@@ -172,6 +179,13 @@ def nested(outer: str, inner: str) -> str:
     """Name a stream that lies within a folder, or within one of several movies."""
     parts = [part for part in (outer, inner) if part and part.lower() != DEFAULT_STREAM]
     return "/".join(parts) or DEFAULT_STREAM
+
+
+def distinct(names: Sequence[str], prefix: str, start: int = 0) -> tuple[str, ...]:
+    """The names that a file gives to channels or positions, or numbers if they do not differ."""
+    if all(names) and len({name.casefold() for name in names}) == len(names):
+        return tuple(names)
+    return tuple(f"{prefix}{number + start}" for number in range(len(names)))
 
 
 def joined(path: Path, movies: dict[str, Movie]) -> Movie:

@@ -7,17 +7,11 @@ from typing import Any
 import numpy as np
 
 from cytoloop.extras import needs_extra
-from cytoloop.formats.movies.hyperstack import (
-    MICROMETRES,
-    SECONDS,
-    UNNAMED,
-    Hyperstack,
-    Selection,
-    in_units,
-)
+from cytoloop.formats.movies.hyperstack import UNNAMED, Hyperstack
 from cytoloop.formats.movies.images import natural
 from cytoloop.formats.movies.movie import Unreadable
-from cytoloop_client.messages import DEFAULT_STREAM
+from cytoloop.formats.movies.pixels import Selection
+from cytoloop.formats.movies.units import MICROMETRES, SECONDS, evenly_spaced, in_units
 
 KEPT_BYTES = 2**28
 _LETTERS = {"time": "T", "channel": "C"} | {name: name.upper() for name in "tczyxp"}
@@ -36,9 +30,7 @@ def zarr_stacks(path: Path) -> list[Hyperstack]:
         if isinstance(root, zarr.Array):
             axes = UNNAMED * (root.ndim - 2) + "YX"
             return [Hyperstack(path, root.shape, axes, _Reader(path, root))]
-        images = list(_images(root))
-        names = [image.path for image in images] if len(images) > 1 else [DEFAULT_STREAM]
-        return [_stack(path, image, name) for image, name in zip(images, names, strict=False)]
+        return [_stack(path, image) for image in _images(root)]
     except (LookupError, TypeError, ValueError) as error:
         raise Unreadable(f"{path} is not valid OME-Zarr ({error!r})") from error
 
@@ -55,7 +47,7 @@ def _ome(group: Any) -> Any:
     return group.attrs.get("ome", group.attrs)  # 0.5 nests what 0.4 keeps at the top
 
 
-def _stack(path: Path, image: Any, name: str) -> Hyperstack:
+def _stack(path: Path, image: Any) -> Hyperstack:
     pyramid = _ome(image)["multiscales"][0]
     finest = pyramid["datasets"][0]
     array = image[finest["path"]]
@@ -81,10 +73,12 @@ def _stack(path: Path, image: Any, name: str) -> Hyperstack:
         array.shape,
         letters,
         _Reader(path, array),
-        name=name,
-        channels=tuple(channel.get("label") or str(i) for i, channel in enumerate(channels)),
+        name=image.path,
+        channels=tuple(channel.get("label", "") for channel in channels),
         pixel_size=step("X", MICROMETRES),
+        pixel_height=step("Y", MICROMETRES),
         interval=step("T", SECONDS),
+        slices=evenly_spaced(array.shape[letters.find("Z")], step("Z", MICROMETRES)),
     )
 
 

@@ -7,36 +7,40 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cytoloop.formats.movies.ambiguity import check_time_folders
 from cytoloop.formats.movies.hyperstack import Hyperstack
 from cytoloop.formats.movies.images import (
     IMAGE_SUFFIXES,
+    STACK_SUFFIXES,
     TIFF_SUFFIXES,
-    image_stack,
+    file_stacks,
     natural,
     visible_names,
 )
-from cytoloop.formats.movies.micromanager import STACK_NAME, Acquisition, is_micromanager
+from cytoloop.formats.movies.micromanager import STACK_NAME, Acquisition, is_micromanager, is_stack
 from cytoloop.formats.movies.movie import (
     Movie,
     Reading,
     Unreadable,
+    distinct,
     in_time_order,
     joined,
 )
 from cytoloop.formats.movies.names import NameReader
 from cytoloop.formats.movies.ome_zarr import is_zarr, zarr_stacks
 from cytoloop.formats.movies.planes import gather
+from cytoloop.formats.movies.plate_records import with_records
+from cytoloop.formats.movies.vendors.metamorph import open_nd
 from cytoloop.formats.movies.video import VIDEO_SUFFIXES, open_video
 from cytoloop_client.messages import DEFAULT_STREAM
 from cytoloop_client.text import counted, listed
 
 DEEPEST = 3  # levels of folders: a day's, an acquisition's, a position's
-VENDORS = {
+UNREAD_VENDORS = {
     suffix: vendor
     for vendor, suffixes in {
-        "Nikon": (".nd2",),
-        "Zeiss": (".czi", ".zvi"),
-        "Leica": (".lif", ".lof", ".xlef"),
+        "Zeiss": (".zvi",),
+        "Leica": (".lof", ".xlef"),
         "Olympus": (".oib", ".oif", ".oir", ".vsi"),
         "Hamamatsu": (".dcimg", ".cxd"),
         "DeltaVision": (".dv", ".r3d"),
@@ -45,6 +49,7 @@ VENDORS = {
     }.items()
     for suffix in suffixes
 }
+_MOVIE_SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *UNREAD_VENDORS)
 
 
 def open_movie(path: str | Path, reading: Reading = Reading()) -> Movie:  # noqa: B008  (frozen)
@@ -74,7 +79,7 @@ def movie_name(path: Path) -> str:
     name = path.resolve().name if path.name in ("", "..") else path.name
     if path.is_file() or name.endswith(".zarr"):
         name = Path(name).stem
-    return name.removesuffix(".ome")
+    return name.removesuffix(".ome").removesuffix(".companion")
 
 
 def _why_empty(path: Path, reading: Reading) -> str:
@@ -88,29 +93,32 @@ def _open_file(path: Path, reading: Reading) -> Movie:
     suffix = path.suffix.lower()
     if suffix in VIDEO_SUFFIXES:
         return open_video(path)
-    if STACK_NAME.fullmatch(path.name) and (movie := _open_stack(path)):
+    if suffix == ".nd":
+        return open_nd(path, reading)
+    if suffix in TIFF_SUFFIXES and is_stack(path) and (movie := _open_stack(path)):
         return movie
-    if suffix in TIFF_SUFFIXES:
-        from cytoloop.formats.movies.tiff import tiff_stacks  # slow to import
-
-        return _from_stacks(path, "TIFF", tiff_stacks(path), reading)
-    if suffix in IMAGE_SUFFIXES:
-        return _from_stacks(path, "image", [image_stack(path)], reading)
-    if suffix in VENDORS:
+    if suffix in (*IMAGE_SUFFIXES, ".ome"):
+        kind = "TIFF" if suffix in (*TIFF_SUFFIXES, ".ome") else suffix[1:].upper()
+        return _from_stacks(path, kind, file_stacks(path), reading)
+    if vendor := UNREAD_VENDORS.get(suffix):
         raise ValueError(
-            f"{path} is in {VENDORS[suffix]}'s own format; convert it to OME-TIFF with Bio-Formats:"
+            f"{path} is in {vendor}'s own format; convert it to OME-TIFF with Bio-Formats:"
             f' bfconvert "{path.name}" "{path.stem}.ome.tif", or in Fiji, Plugins > Bio-Formats'
         )
     if suffix in (".gz", ".zip"):
         raise ValueError(f"{path} is compressed; unpack it first")
     raise ValueError(
         f"{path} is not a kind of movie that can be read: give a folder of images, "
-        "a TIFF, a Micro-Manager acquisition, OME-Zarr, AVI or MP4"
+        "a TIFF, a Micro-Manager acquisition, OME-Zarr, ND2, CZI, LIF, LSM, ND, STK, AVI or MP4"
     )
 
 
 def _from_stacks(path: Path, kind: str, stacks: list[Hyperstack], reading: Reading) -> Movie:
-    movies = [stack.as_movie(reading.axes).movie(kind) for stack in stacks]
+    names = distinct([stack.name for stack in stacks], "Pos") if len(stacks) > 1 else [""]
+    movies = [
+        replace(stack, name=name).as_movie(reading).movie(kind)
+        for stack, name in zip(stacks, names, strict=False)
+    ]
     notes = dict.fromkeys(note for movie in movies for note in movie.notes)
     return Movie(path, kind, [point for movie in movies for point in movie.points], tuple(notes))
 
@@ -118,8 +126,10 @@ def _from_stacks(path: Path, kind: str, stacks: list[Hyperstack], reading: Readi
 def _open_stack(path: Path) -> Movie:
     """One file of a Micro-Manager acquisition stands for its positions, in all their files."""
     acquisition = Acquisition(path.parent)
-    files = [path.parent / name for name in sorted(visible_names(path.parent), key=natural)]
-    ours = [file for file in files if _stack_prefix(file) == _stack_prefix(path)]
+    ours = [path]
+    if (prefix := _stack_prefix(path)) is not None:
+        files = [path.parent / name for name in sorted(visible_names(path.parent), key=natural)]
+        ours = [file for file in files if _stack_prefix(file) == prefix]
     planes = [plane for file in ours for plane in acquisition.new_planes(file)]
     streams = {plane.stream for plane in planes if plane.path.name == path.name}
     return gather(path, "Micro-Manager", [plane for plane in planes if plane.stream in streams])
@@ -132,11 +142,15 @@ def _stack_prefix(path: Path) -> str | None:
 def _open_folder(folder: Path, reading: Reading, depth: int) -> Movie:
     if is_zarr(folder):
         return _from_stacks(folder, "OME-Zarr", zarr_stacks(folder), reading)
-    entries = [folder / name for name in sorted(visible_names(folder), key=natural)]
-    if not reading.names and (movie := _open_acquisition(folder, entries, depth)):
-        return movie
+    names = NameReader(folder, reading)
+    entries = [folder / name for name in sorted(names.entries(), key=natural)]
+    if not reading.names:
+        if movie := _open_acquisition(folder, entries, depth):
+            return movie
+        if described := [entry for entry in entries if entry.suffix.lower() == ".nd"]:
+            return _side_by_side(folder, described, reading)
     images = [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES]
-    if (found := _open_images(folder, images, reading)) is not None:
+    if (found := _open_images(folder, names, images, reading)) is not None:
         return found
     inner = {
         stream: _attempt(partial(_open_folder, depth=depth + 1), entry, reading)
@@ -147,6 +161,8 @@ def _open_folder(folder: Path, reading: Reading, depth: int) -> Movie:
     files = [] if reading.names else _bulk(entries)
     loose = _attempt(partial(_open_loose, files=files), folder, reading)
     below = joined(folder, inner)
+    if not reading.names:
+        check_time_folders(folder, list(inner.values()))
     return below if len(below) > len(loose) or not files else loose
 
 
@@ -168,20 +184,23 @@ def _open_acquisition(folder: Path, entries: list[Path], depth: int) -> Movie:
     return gather(folder, "Micro-Manager", [p for f in files for p in acquisition.new_planes(f)])
 
 
-def _open_images(folder: Path, images: list[Path], reading: Reading) -> Movie | None:
-    """Open TIFFs that are movies of their own, or else the folder's numbered series."""
-    names = NameReader(reading)
-    tiffs = [image for image in images if image.suffix.lower() in TIFF_SUFFIXES]
-    tiffs = [tiff for tiff in tiffs if not reading.names or names.read(tiff)]
-    most = len(tiffs) > 1 and (reading.names or len(tiffs) * 2 >= len(images))
-    middle = len(tiffs) // 2  # strays tend to sort first or last
-    if most and _are_movies(tiffs[middle:] + tiffs[:middle], reading, numbered=True):
-        return _side_by_side(folder, tiffs, reading)
+def _open_images(
+    folder: Path, names: NameReader, images: list[Path], reading: Reading
+) -> Movie | None:
+    """Open files that are movies of their own, or else the folder's numbered series."""
+    stacks = [image for image in images if image.suffix.lower() in STACK_SUFFIXES]
+    stacks = [stack for stack in stacks if not reading.names or names.read(stack)]
+    most = len(stacks) > 1 and (reading.names or len(stacks) * 2 >= len(images))
+    middle = len(stacks) // 2  # strays tend to sort first or last
+    if most and _are_movies(stacks[middle:] + stacks[:middle], reading, numbered=True):
+        return _side_by_side(folder, stacks, reading)
     if not (planes := names.main_series(images)):
         return None
-    names.check_order(planes)
+    names.check(planes, whole=True)
     strays = sorted(stray.name for stray in set(images) - {plane.path for plane in planes})
     notes = [f"left out {counted(len(strays), 'image')} ({listed(strays, 3)})"] if strays else []
+    if maker := names.maker(planes):
+        return gather(folder, maker, with_records(folder, maker, planes), notes, certain=True)
     return gather(folder, "images", planes, notes)
 
 
@@ -189,7 +208,7 @@ def _bulk(entries: list[Path]) -> list[Path]:
     """Of files that are not numbered, those of the kind that takes up the most room."""
     sizes: Counter[str] = Counter()
     for entry in entries:
-        if entry.suffix.lower() in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *VENDORS) and entry.is_file():
+        if entry.suffix.lower() in _MOVIE_SUFFIXES and entry.is_file():
             sizes[entry.suffix.lower()] += entry.stat().st_size
     kinds = [suffix for suffix, _ in sizes.most_common(1)]
     return [entry for entry in entries if entry.suffix.lower() in kinds]
@@ -200,25 +219,25 @@ def _open_loose(folder: Path, reading: Reading, files: list[Path]) -> Movie:
     largest_first = sorted(files, key=lambda file: -file.stat().st_size)
     if len(files) < 2 or _are_movies(largest_first, reading, numbered=False):
         return _side_by_side(folder, files, reading)
-    names = NameReader(replace(reading, names="*"))
+    names = NameReader(folder, replace(reading, names="*"))
     return gather(folder, "images", names.main_series(files))
 
 
 def _are_movies(files: list[Path], reading: Reading, numbered: bool) -> bool:
-    """Whether each file has a time axis of its own, going by the first that can be read.
+    """Whether each file has times, positions or further files, by the first that can be read.
 
     The slices or pages of a numbered file belong to one time point, unless it says otherwise.
     """
-    if files[0].suffix.lower() not in TIFF_SUFFIXES:
+    if files[0].suffix.lower() not in STACK_SUFFIXES:
         return files[0].suffix.lower() not in IMAGE_SUFFIXES
     if reading.axes:
         return "T" in reading.axes.upper()
-    from cytoloop.formats.movies.tiff import tiff_stacks  # slow to import
-
     for file in files:
         with suppress(Unreadable):
-            stack = tiff_stacks(file)[0]
-            return (stack if numbered else stack.as_movie(None)).size("T") > 1
+            stack, *others = file_stacks(file)
+            if (others and not numbered) or (not others and len(stack.other_files) > 1):
+                return True
+            return (stack if numbered else stack.as_movie(reading)).size("T") > 1
     return False
 
 

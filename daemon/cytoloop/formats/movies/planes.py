@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cytoloop.formats.movies.movie import Frame, Loader, Movie, TimePoint, Unreadable
+from cytoloop.formats.movies.pixels import not_taken
+from cytoloop_client.messages import FrameHeader
 
 LONGEST_GAP = 20  # missing file numbers; a longer jump is a change of numbering, not lost frames
 
@@ -77,15 +79,17 @@ class Timeline:
         return point
 
 
-def gather(path: Path, kind: str, planes: Sequence[Plane], notes: Iterable[str] = ()) -> Movie:
-    """Make a movie of an acquisition that has ended."""
+def gather(
+    path: Path, kind: str, planes: Sequence[Plane], notes: Iterable[str] = (), certain: bool = False
+) -> Movie:
+    """Make a movie of an acquisition that has ended. Unless `certain`, slices may be its frames."""
     notes = list(notes)
     slices = {plane.z for plane in planes}
-    if len(slices) > 1 and len({plane.moment for plane in planes}) == 1:
+    if not certain and len(slices) > 1 and len({plane.moment for plane in planes}) == 1:
         frames = {z: frame for frame, z in enumerate(sorted(slices, key=lambda z: z or 0))}
         planes = [plane._replace(moment=frames[plane.z], z=None) for plane in planes]
         notes.append(f"its {len(slices):,} slices are read as frames")
-    timelines = {plane.stream: Timeline(plane.stream) for plane in planes}
+    timelines = {stream: Timeline(stream) for stream in dict.fromkeys(p.stream for p in planes)}
     for plane in planes:
         timelines[plane.stream].add(plane)
     points = [timeline.pop() for timeline in timelines.values() for _ in range(len(timeline))]
@@ -106,23 +110,51 @@ def _step(before: Moment | None, after: Moment) -> int:
 
 def _assemble(planes: list[Plane], channels: list[Channel | None]) -> Frame:
     """Stack a time point's planes. A channel that was not taken this time is NaN throughout."""
-    loaded = [(plane, *plane.load()) for plane in sorted(planes, key=lambda plane: plane.z or 0)]
-    _, first, header = min(loaded, key=lambda each: channels.index(each[0].channel))
-    if any(pixels.shape != first.shape for _, pixels, _ in loaded):
+    loaded: dict[Channel | None, list[Frame]] = {channel: [] for channel in channels}
+    for plane in sorted(planes, key=lambda plane: plane.z or 0):
+        pixels, header = plane.load()
+        axes = header.axes or "YX"
+        if ("Z" in axes and plane.z is not None) or ("C" in axes and len(channels) > 1):
+            raise ValueError(
+                f"both the name and the contents of {plane.path} have that axis; give --names"
+            )
+        loaded[plane.channel].append((pixels, header))
+    headers = [header for frames in loaded.values() for _, header in frames]
+    header = next((header for header in headers if header.time is not None), headers[0])
+    if "C" in (header.axes or ""):
+        return _stack_within_channels(planes[0].path, loaded[channels[0]], header)
+    header.channels = tuple(channel[1] for channel in channels if channel)
+    stacks = [_slices(frames) for frames in loaded.values()]
+    deepest, heights = max(stacks, key=lambda stack: len(stack[0]))
+    shape, depth = deepest[0].shape, len(deepest)
+    if any(pixels.shape != shape for stack, _ in stacks for pixels in stack):
         raise Unreadable(f"the images of {planes[0].path}'s time point differ in size")
-    stacks = [[pixels for plane, pixels, _ in loaded if plane.channel == c] for c in channels]
-    stacks = [stack or [np.full(first.shape, np.nan, np.float32)] for stack in stacks]
-    depth = max(map(len, stacks))
     outer = {axis: size for axis, size in (("C", len(channels)), ("Z", depth)) if size > 1}
-    if set(outer) & set(header.axes or ""):
-        raise ValueError(
-            f"both the name and the contents of {planes[0].path} have that axis; give --names"
-        )
-    if not header.axes or "C" not in header.axes:
-        header.channels = tuple(channel[1] for channel in channels if channel)
+    header.axes = "".join(outer) + (header.axes or "YX").removeprefix("Z")
+    header.slices = heights if len(set(heights)) == depth else ()
     if not outer:
-        return first, header
-    header.axes = "".join(outer) + (header.axes or "YX")
+        return deepest[0], header
     # A channel with fewer slices repeats its last, which leaves its projection as it was.
-    block = np.array([stack + stack[-1:] * (depth - len(stack)) for stack in stacks])
-    return block.reshape(*outer.values(), *first.shape), header
+    filled = [stack or [not_taken(shape)] for stack, _ in stacks]
+    block = np.array([stack + stack[-1:] * (depth - len(stack)) for stack in filled])
+    return block.reshape(*outer.values(), *shape), header
+
+
+def _slices(frames: list[Frame]) -> tuple[list[np.ndarray], tuple[float, ...]]:
+    """One channel's slices and their z, whether they came in one file or in one each."""
+    slices = [
+        each
+        for pixels, header in frames
+        for each in (pixels if "Z" in (header.axes or "") else [pixels])
+    ]
+    return slices, tuple(z for _, header in frames for z in header.slices)
+
+
+def _stack_within_channels(path: Path, frames: list[Frame], header: FrameHeader) -> Frame:
+    """Join files that each hold all the channels of one slice."""
+    if len(frames) == 1:
+        return frames[0]
+    if len({pixels.shape for pixels, _ in frames}) > 1:
+        raise Unreadable(f"the images of {path}'s time point differ in size")
+    header.axes, header.slices = "CZ" + (header.axes or "")[1:], ()
+    return np.stack([pixels for pixels, _ in frames], axis=1), header
