@@ -15,6 +15,7 @@ TOLERANCE = 0.35  # the norm of G - I from which a calibration counts as wrong
 # The most that an axis may lose when it reverses. At first, more would hide a weaker objective.
 FIRST_BACKLASH, BACKLASH = 0.03, 0.08
 LEAST_STEP = 0.005  # a shorter one is no evidence
+STILL = 0.1  # a picture that shifts by less than this share of a step has stood still
 
 # Standard deviations of a shift, along one axis.
 LEAST_NOISE = 0.008
@@ -34,11 +35,12 @@ DOUBTED = 0.5
 EXCLUDED = -2.0
 FLOOR = -7.0
 
-MOST_UNANSWERED = 4
+# Until the calibration is confirmed.
+MOST_UNANSWERED = 4  # moves
 UNCONFIRMED_STEP = 0.2
 SUSPECT_STEP = 0.1
 UNCONFIRMED_TRAVEL = 1.0
-TELLING = 4.5  # standard deviations
+TELLING = 4.5  # standard deviations by which a move should tell a wrong G from the identity
 _COMPASS = np.array([(math.cos(turn), math.sin(turn)) for turn in np.arange(12) * math.tau / 12])
 SIDESTEPS = np.multiply.outer(np.arange(0, 0.081, 0.01), _COMPASS).reshape(-1, 2)  # shortest first
 
@@ -127,7 +129,7 @@ class CalibrationCheck:
         self._odds = np.zeros(len(RESPONSES))
         self._picture, self._cell = _Landmark(PICTURE_NOISE), _Landmark(CELL_NOISE)
         self._shifted: Vector = np.zeros(2)  # the sum of the picture's shifts
-        self._stage: Vector | None = None
+        self._last: tuple[Vector, Vector] | None = None  # the stage, and that sum
         self._cell_was_thrown = False  # it was not `tracking` after a move, nor has it been since
         self._unanswered = 0  # moves that showed nothing, since the last confirmation
         self._witness, self._answers = self._cell, 0  # the landmark last gone by; the moves weighed
@@ -156,8 +158,11 @@ class CalibrationCheck:
             offset: The cell's from the centre, if it is `tracking`.
             is_linked: Whether that is the cell of the last offset, with no correction since.
         """
-        has_moved = self._stage is not None and length(stage - self._stage) >= LEAST_STEP
-        self._stage = stage
+        last_stage, last_shifted = self._last or (stage, self._shifted)
+        step, self._last = length(stage - last_stage), (stage, self._shifted)
+        has_moved = step >= LEAST_STEP
+        # In a sparse field, a picture that stands still may be dust on the camera: ask the cell.
+        is_measured &= length(self._shifted - last_shifted) >= STILL * step
         if self._confirmed_at is None or self.confirmed:
             self._confirmed_at, self._unanswered = stage, 0
         by_picture, by_cell = self._picture.see(frame, stage, self._shifted, is_measured), None

@@ -71,6 +71,11 @@ def test_a_sample_that_drifts_as_fast_as_the_stage_follows_is_no_fault():
     assert np.abs(offset).max() < 2
 
 
+def test_dust_that_holds_the_measured_shift_at_zero_is_no_fault():
+    loop = Loop(limits=FAR).run(wander(0, 100), shift_measured=True)
+    assert max(loop.offsets) < FIELD / 4
+
+
 def test_a_first_move_that_carries_the_picture_away_is_the_last():
     steering = Steering("a", PLAIN)
     steering.commit(target := answer(steering, seen((40, 0))))
