@@ -1,7 +1,7 @@
 """Send a daemon a million frames, and watch its memory and pace.
 
-Every twentieth is of a stream where cells keep entering, being marked and leaving; the rest are of
-one slow cell.
+Every cell is tracked. Every twentieth frame is of a stream where cells keep entering, being named
+and leaving; the rest are of one slow cell.
 
 A second daemon gets a few of the same frames, each time in a new run. Frame time is given
 relative to it as well, since the computer's own speed drifts over so long a test.
@@ -33,7 +33,7 @@ COMPARED_EVERY = 20  # batches
 class Subject:
     def __init__(self, stack: ExitStack) -> None:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        daemon = DaemonProcess(data, log=data / "log")
+        daemon = DaemonProcess(data, "--diameter", "16", log=data / "log")
         self.daemon = stack.enter_context(daemon)
         self.socket = stack.enter_context(zmq.Context.instance().socket(zmq.DEALER))
         self.socket.connect(daemon.control)
@@ -64,7 +64,7 @@ def frames_to_send() -> Iterator[tuple[bytes, memoryview]]:
         )
         if index % 19 == 18:
             row = entrants.get(visit := next(visits))
-            fields = marks(row.x - 28, row.y - 28) if row else {}
+            fields = marks(row.x - 28, row.y - 28, f"cell {row.cell}") if row else {}
             yield pack_frame(
                 passing.images[visit, 28:68, 28:68], None, {"stream": "passing", **fields}
             )

@@ -7,7 +7,7 @@ batch is a query of its own, so that a slow reader never locks the daemon out.
 import logging
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -61,7 +61,7 @@ def read_summary(folder: Path) -> tuple[RunInfo, int]:
     """The run's description, and how many frames it has."""
     lines = _read_newest(folder, "WHERE stream = ''")
     with layout.database(folder) as database:
-        (folded,) = database.execute("SELECT coalesce(max(sequence), 0) FROM batches").fetchone()
+        folded = _last_sequence(database)
     return _info_among(lines, folder), max(folded, layout.last_sequence(lines))
 
 
@@ -102,10 +102,9 @@ def _read_newest(folder: Path, which: str = "") -> list[Line]:
     with layout.database(folder) as database:
         database.execute("BEGIN")
         folded = _last_batch(database)
-        try:
+        rows = []
+        with _despite_damage():
             rows = database.execute(f"SELECT CAST(line AS BLOB) FROM latest {which}").fetchall()
-        except sqlite3.DatabaseError:
-            rows = []
     stored = [layout.parse_batch(row or b"") for (row,) in rows]
     lines = [line for batch in stored for line in batch]
     if not (stored and all(map(layout.newest_lines, stored))):
@@ -125,36 +124,61 @@ def _read_lines(folder: Path, after: int, outlines: bool) -> Iterator[Line]:
     """All lines from the batch that holds a frame, or from the start for 0."""
     journals = _read_journals(folder)
     with layout.database(folder) as database:
-        first, folded = 1, _last_batch(database)
+        first, last = 1, _last_sequence(database)
+        folded = _last_batch(database)
         if after:
             query = "SELECT number FROM batches WHERE sequence >= ? ORDER BY sequence LIMIT 1"
             [(first,)] = database.execute(query, (after,)).fetchall() or [(folded + 1,)]
+        reached = after
         while first <= folded:
-            yield from _batch(database, first, outlines)
+            lines = _batch(database, first, outlines)
+            yield from lines
+            reached = max(reached, layout.last_sequence(lines))
             first = _next_batch(database, first)
+    if reached < last:
+        yield Damage(f"{last - reached} frames are lost")
     yield from _unfolded(journals, folded)
 
 
 def _batch(database: sqlite3.Connection, number: int, outlines: bool = True) -> list[Line]:
     query = "SELECT CAST(lines AS BLOB) FROM batches WHERE number = ?"
-    try:
+    with _despite_damage():
         rows = database.execute(query, (number,)).fetchall()
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
-            raise
-        return [Damage("a damaged batch is lost")]
-    return _parse_batch(rows[0][0] or b"", outlines) if rows else []
+        return _parse_batch(rows[0][0] or b"", outlines) if rows else []
+    return [Damage("a damaged batch is lost")]
 
 
 def _next_batch(database: sqlite3.Connection, number: int) -> int:
-    with suppress(sqlite3.DatabaseError):  # `_batch` will tell of it
+    with _despite_damage():
         query = "SELECT min(number) FROM batches WHERE number > ?"
         return max(database.execute(query, (number,)).fetchall()[0][0] or 0, number + 1)
     return number + 1
 
 
 def _last_batch(database: sqlite3.Connection) -> int:
-    return database.execute("SELECT coalesce(max(number), 0) FROM batches").fetchall()[0][0]
+    """By the table and by its index, as either may be damaged."""
+    numbers = []
+    for order in ("number DESC", "sequence DESC"):
+        with _despite_damage():
+            query = f"SELECT number FROM batches ORDER BY {order} LIMIT 1"
+            numbers += [number for (number,) in database.execute(query).fetchall()]
+    return max(numbers, default=0)
+
+
+def _last_sequence(database: sqlite3.Connection) -> int:
+    with _despite_damage():
+        return database.execute("SELECT max(sequence) FROM batches").fetchall()[0][0] or 0
+    return 0
+
+
+@contextmanager
+def _despite_damage() -> Iterator[None]:
+    """Leave the block if SQLite's own pages are damaged."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
+            raise
 
 
 def _unfolded(journals: dict[int, bytes], folded: int) -> Iterator[Line]:
