@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cytoloop.service.record import columns, layout, read_positions
+from cytoloop.service.record import columns, layout, read_positions, writing
 from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
@@ -106,3 +106,17 @@ def test_damage_in_the_database_costs_at_most_its_batch(experiment, damaged):
     assert last < 3 and findings and frames == (sent if damaged == 1 else sent[last:])
     with Experiment(ServeSettings(), experiment.storage) as resumed:
         assert msgspec.json.encode(resumed.last("default")) == msgspec.json.encode(sent[-1])
+
+
+def test_no_damaged_page_of_the_database_loses_frames_in_silence(experiment, monkeypatch):
+    monkeypatch.setattr(writing, "JOURNAL_BYTES", 1)
+    sent = record(experiment, frames=5, cells=20)
+    experiment.end()
+    path = experiment.folder / layout.DATABASE
+    whole, losses = path.read_bytes(), 0
+    for index in (page + at for page in range(4096, len(whole), 4096) for at in (0, 4, 9)):
+        path.write_bytes(whole[:index] + bytes([whole[index] ^ 4]) + whole[index + 1 :])
+        frames, findings = read(experiment)
+        assert findings or frames == sent
+        losses += frames != sent
+    assert losses

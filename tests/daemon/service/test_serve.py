@@ -19,6 +19,7 @@ from cytoloop.service.sockets.publishing import Publisher
 from cytoloop.service.storage import Storage
 from cytoloop_client import DaemonAway, FramePublisher, Mark, RequestError
 from support.commands import cytoloop
+from support.dashboard import Dashboard
 from support.live import free_address, image
 from support.metrics import fetch
 from support.waiting import wait_until
@@ -109,3 +110,18 @@ def test_health_fails_while_the_frame_loop_is_stuck(tmp_path):
             finally:
                 loop.control.stopping.set()
                 thread.join()
+
+
+def test_a_dashboard_that_holds_a_key_needs_its_token(start_daemon, tmp_path):
+    cytoloop("keys", tmp_path, "rig")
+    key = tmp_path / "rig.key_secret"
+    daemon = start_daemon("--keys", tmp_path)
+    with (
+        daemon.client(key=key) as client,
+        Dashboard(daemon.control, "--key", str(key)) as dashboard,
+    ):
+        client.new_run()
+        with pytest.raises(urllib.error.HTTPError, match="403") as refusal:
+            dashboard.ask("end_run", {})
+        refusal.value.close()
+        assert client.status().run

@@ -1,9 +1,11 @@
-"""Counting what the frame loop does, in plain numbers that cost it next to nothing."""
+"""Counting what the frame loop does."""
 
-import bisect
 import time
 from collections import deque
+from collections.abc import Iterable
 from typing import get_args
+
+import prometheus_client as prometheus
 
 from cytoloop_client.messages import EventKind, Flaw, Positions
 
@@ -13,20 +15,36 @@ RECENT_FRAMES = 200
 
 
 class FrameCounts:
-    """Written by the frame loop alone."""
+    """Written by the frame loop alone. What `status` shows too is kept in plain numbers."""
 
     def __init__(self) -> None:
         self.frames = 0
         self.rejected_frames = 0
         self.rejected_requests = 0
-        self.model_updates = 0
         self.last_frame_at = 0.0
-        self.events = dict.fromkeys(get_args(EventKind), 0)
-        self.labelled_events = self.events.copy()
-        self.flaws = dict.fromkeys(get_args(Flaw), 0)
-        self.latency_counts = [0] * (len(LATENCY_BOUNDS) + 1)
-        self.stage_seconds = [0.0] * len(STAGES)
+        self.registry = registry = prometheus.CollectorRegistry()
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_FRAMES)
+        prometheus.disable_created_metrics()
+        self._latency = prometheus.Histogram(
+            "cytoloop_frame_latency_seconds",
+            "From a frame's arrival to the publication of its positions.",
+            buckets=LATENCY_BOUNDS,
+            registry=registry,
+        )
+        stages = prometheus.Summary(
+            "cytoloop_stage_seconds",
+            "The parts of a frame's latency.",
+            ["stage"],
+            registry=registry,
+        )
+        self._stages = [stages.labels(stage) for stage in STAGES]
+        self._updates = prometheus.Counter(
+            "cytoloop_model_updates", "Refits of a cell's model.", registry=registry
+        )
+        kinds, flaws = get_args(EventKind), get_args(Flaw)
+        self._flaws = self._by("flaw", flaws, "frames_flawed", "Frames not fit to learn from.")
+        self._events = self._by("event", kinds, "events", "Turns in cells' lives.")
+        self._labelled_events = self._by("event", kinds, "labelled_events", "Those of named cells.")
 
     def count(
         self, positions: Positions, arrived: float, began: float, tracked: float, recorded: float
@@ -35,20 +53,19 @@ class FrameCounts:
         now = time.perf_counter()
         self.frames += 1
         self.last_frame_at = time.time()
-        self.latency_counts[bisect.bisect_left(LATENCY_BOUNDS, now - arrived)] += 1
         self._recent.append((now, now - arrived))
-        seconds = self.stage_seconds
-        seconds[0] += began - arrived
-        seconds[1] += tracked - began
-        seconds[2] += recorded - tracked
-        seconds[3] += now - recorded
-        for cell in positions.cells:
-            self.model_updates += cell.updated
+        self._latency.observe(now - arrived)
+        seconds = began - arrived, tracked - began, recorded - tracked, now - recorded
+        for stage, taken in zip(self._stages, seconds, strict=True):
+            stage.observe(taken)
+        if updates := sum([cell.updated for cell in positions.cells]):
+            self._updates.inc(updates)
         for event in positions.events:
-            self.events[event.event] += 1
-            self.labelled_events[event.event] += event.label is not None
+            self._events[event.event].inc()
+            if event.label:
+                self._labelled_events[event.event].inc()
         if positions.flaw:
-            self.flaws[positions.flaw] += 1
+            self._flaws[positions.flaw].inc()
 
     def frame_rate(self) -> float:
         """Recent frames a second. It sinks towards 0 once they stop."""
@@ -61,3 +78,10 @@ class FrameCounts:
         """The mean and the 99th percentile of recent frames' latency."""
         latencies = sorted(latency for _, latency in self._recent) or [0.0]
         return sum(latencies) / len(latencies), latencies[int(0.99 * len(latencies))]
+
+    def _by(
+        self, label: str, values: Iterable[str], name: str, text: str
+    ) -> dict[str, prometheus.Counter]:
+        """A counter for each value, all there from the start so that the first rise shows."""
+        counter = prometheus.Counter(f"cytoloop_{name}", text, [label], registry=self.registry)
+        return {value: counter.labels(value) for value in values}

@@ -1,6 +1,5 @@
 """The daemon's Prometheus metrics, worked out when they are scraped."""
 
-import itertools
 import math
 import statistics
 from collections import Counter
@@ -13,7 +12,7 @@ import psutil
 from prometheus_client import core
 from prometheus_client.registry import Collector
 
-from cytoloop.service.monitoring.counts import LATENCY_BOUNDS, STAGES, FrameCounts
+from cytoloop.service.monitoring.counts import FrameCounts
 from cytoloop.service.runs.experiment import Experiment
 from cytoloop.service.sources.inlet import Inlet
 from cytoloop_client.messages import Flaw, FollowerState, State
@@ -30,8 +29,8 @@ class Metrics(Collector):
         self._process = psutil.Process()
 
     def collect(self) -> Iterator[core.Metric]:
-        parts = self._frames, self._latency, self._cells, self._troubles, self._run, self._resources
-        for part in parts:
+        yield from self._counts.registry.collect()
+        for part in (self._frames, self._cells, self._troubles, self._run, self._resources):
             yield from part()
 
     def _frames(self) -> Iterator[core.Metric]:
@@ -40,26 +39,10 @@ class Metrics(Collector):
         yield _counter("frames", "Frames tracked.", counts.frames)
         yield _counter("frames_skipped", "Frames superseded or unreadable.", inlet.skipped)
         yield _counter("frames_rejected", "Frames refused as malformed.", rejected)
-        yield _counter("frames_flawed", "Frames not fit to learn from.", counts.flaws, "flaw")
         yield _counter("requests_rejected", "Other requests refused.", counts.rejected_requests)
         yield _counter("source_restarts", "Failures of the source.", inlet.restarts)
         states = {state: state == inlet.state for state in get_args(SourceState)}
         yield _gauge("source_state", "1 for the state that the source is in.", states, "state")
-
-    def _latency(self) -> Iterator[core.Metric]:
-        counts = list(itertools.accumulate(self._counts.latency_counts))
-        yield core.HistogramMetricFamily(
-            "cytoloop_frame_latency_seconds",
-            "From a frame's arrival to the publication of its positions.",
-            buckets=list(zip([*map(str, LATENCY_BOUNDS), "+Inf"], counts, strict=True)),
-            sum_value=sum(self._counts.stage_seconds),
-        )
-        stages = core.SummaryMetricFamily(
-            "cytoloop_stage_seconds", "The parts of a frame's latency.", labels=["stage"]
-        )
-        for stage, seconds in zip(STAGES, self._counts.stage_seconds, strict=True):
-            stages.add_metric([stage], counts[-1], seconds)
-        yield stages
 
     def _cells(self) -> Iterator[core.Metric]:
         run = self._experiment.run
@@ -78,8 +61,6 @@ class Metrics(Collector):
         yield _gauge("labelled_cells", "Current cells that a user has named.", labelled, "state")
         yield _gauge("untracked_cells", "Cells seen but left out, past the limit.", untracked)
         yield _gauge("confidence_ratio", "Confidence of the current cells.", spread, "statistic")
-        yield _counter("model_updates", "Refits of a cell's model.", self._counts.model_updates)
-        yield _counter("events", "Turns in cells' lives.", self._counts.events, "event")
 
     def _troubles(self) -> Iterator[core.Metric]:
         run = self._experiment.run
@@ -91,11 +72,9 @@ class Metrics(Collector):
         followers = dict.fromkeys((*get_args(FollowerState), "silent"), 0)
         for follower in self._experiment.followers.status():
             followers["silent" if follower.silent else follower.state] += 1
-        events = self._counts.labelled_events
         yield _gauge("flawed_streams", "Streams whose newest frame is flawed.", flawed, "flaw")
         yield _gauge("flawed_frames_in_a_row", "The longest present series in a stream.", longest)
         yield _gauge("labelled_cells_dead", "Named cells that died, until they are edited.", dead)
-        yield _counter("labelled_events", "Turns in named cells' lives.", events, "event")
         yield _gauge("followers", "Stage followers, by what they last said.", followers, "state")
 
     def _run(self) -> Iterator[core.Metric]:
@@ -131,23 +110,18 @@ class Metrics(Collector):
         yield core.GaugeMetricFamily("process_start_time_seconds", "Start.", process.create_time())
 
 
-Values = float | Mapping[str, float]
+def _counter(name: str, text: str, value: float) -> core.Metric:
+    return core.CounterMetricFamily(f"cytoloop_{name}", text, value)
 
 
-def _counter(name: str, text: str, values: Values, label: str = "") -> core.Metric:
-    return _filled(core.Metric(f"cytoloop_{name}", text, "counter"), "_total", values, label)
-
-
-def _gauge(name: str, text: str, values: Values, label: str = "") -> core.Metric:
-    return _filled(core.Metric(f"cytoloop_{name}", text, "gauge"), "", values, label)
-
-
-def _filled(metric: core.Metric, suffix: str, values: Values, label: str) -> core.Metric:
-    if isinstance(values, Mapping):
-        for key, value in values.items():
-            metric.add_sample(metric.name + suffix, {label: key}, value)
-    else:
-        metric.add_sample(metric.name + suffix, {}, values)
+def _gauge(
+    name: str, text: str, values: float | Mapping[str, float], label: str = ""
+) -> core.Metric:
+    if not isinstance(values, Mapping):
+        return core.GaugeMetricFamily(f"cytoloop_{name}", text, values)
+    metric = core.GaugeMetricFamily(f"cytoloop_{name}", text, labels=[label])
+    for key, value in values.items():
+        metric.add_metric([key], value)
     return metric
 
 

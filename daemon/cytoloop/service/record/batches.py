@@ -65,14 +65,14 @@ class Archive:
 
     def hold(self, text: bytes) -> None:
         """Pack a journal that could not be written to the disk."""
-        self.waiting.append(Batch.of(0, layout.parse_journal(text), self._pause))
+        self.waiting.append(Batch.of(0, layout.parse_journal(text, self._pause), self._pause))
 
     def fold(self, up_to: int) -> None:
         """Store closed journals. Doing it twice, after a crash, is harmless."""
         numbers = [number for number in layout.journal_numbers(self._folder) if number <= up_to]
         for number in numbers:
             path = layout.journal_path(self._folder, number)
-            lines = layout.parse_journal(path.read_bytes())
+            lines = layout.parse_journal(path.read_bytes(), self._pause)
             self._store(Batch.of(number, lines, self._pause))
             for line in lines:
                 if isinstance(line, Damage):

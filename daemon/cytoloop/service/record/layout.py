@@ -104,10 +104,12 @@ def journal_line(line: Line) -> bytes:
     return seals.seal(msgspec.json.encode(line))
 
 
-def parse_journal(text: bytes) -> list[Line]:
+def parse_journal(text: bytes, pause: Callable[[], None] = lambda: None) -> list[Line]:
     """The lines of a journal, with a `Damage` wherever there is any."""
     lines: list[Line] = []
     for line in seals.unseal_lines(text, lambda finding: lines.append(Damage(finding))):
+        if len(lines) % (2 * _LINES_AT_ONCE) == 0:
+            pause()
         try:
             lines.append(_decode_line(line))
         except ValueError:
