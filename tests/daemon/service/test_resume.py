@@ -15,7 +15,7 @@ from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
 from cytoloop_client import Calibration, FrameHeader
 from cytoloop_client.wire import encode
-from support.blobs import draw
+from support.blobs import draw, scatter
 from support.live import image, is_on, mark, plain_requests
 from support.waiting import wait_until
 
@@ -90,6 +90,15 @@ def test_a_silent_run_ends_if_asked_to_and_stays_ended(start_daemon, tmp_path):
 def test_two_daemons_cannot_share_a_folder(daemon, tmp_path):
     with pytest.raises(OSError, match="another daemon is using"):
         DaemonProcess(daemon.data, log=tmp_path / "log")
+
+
+def test_a_jump_of_the_field_is_measured_across_a_kill(start_daemon):
+    centres, daemon = scatter(12, shape=(192, 200)), start_daemon("--diameter", 20)
+    with daemon.client() as client:
+        client.track(draw(centres))
+        daemon.kill()
+        daemon.start()
+        assert client.track(draw(centres + 45, 1)).shift == pytest.approx((45, 0), abs=2)
 
 
 def test_no_id_is_given_twice_after_a_power_cut(start_daemon):
