@@ -23,6 +23,7 @@ from cytoloop_client.micromanager.visits import Gatherer, Visit
 from cytoloop_client.stage import Limits, Steering
 from cytoloop_client.stage.geometry import Point
 from cytoloop_client.stage.interface import claim
+from cytoloop_client.stage.reporting import Reporter
 from cytoloop_client.stage.validity import (
     FOCUS_LOCKED,
     check_calibration,
@@ -100,12 +101,15 @@ class Recentring(Generic[Event]):
         self._schedule = Schedule(self.form, on_visit)
         self._courier = Courier(self._client, self._take_answer)
         self.gatherer = Gatherer(self._courier.send)
+        self._reporter: Reporter | None = None
         self._held = ExitStack()
 
     def begin(self, plan: Iterable[Event]) -> None:
         """Check all that can be checked before the first image. `plan` is empty if unknown."""
         setup, self._sizes = self._check_setup(), self._check_plan(plan)
         self._held.enter_context(claim(self.microscope))
+        self._reporter = Reporter(self._client)
+        self._held.callback(self._reporter.close)
         for stream, site in self._sites.items():
             site.is_resumed = False
             if stream in self.stopped or setup != (self._calibration, self._run):
@@ -245,3 +249,5 @@ class Recentring(Generic[Event]):
     def _report(self, stream: str, site: Site) -> None:
         if site.steering and site.steering.state == "stopped":
             self.stopped[stream] = site.steering.reason
+        if site.steering and self._reporter:
+            self._reporter.report(stream, site.steering)

@@ -25,6 +25,8 @@ def frames(client):
 def test_the_saved_positions_are_the_shifted_ones(client):
     saved = Lapse(client).attach().run()
     assert (saved[0], saved[-1]) == pytest.approx((0, 15), abs=1.5)
+    [report] = client.status().followers
+    assert (report.stream, report.label, report.reason) == ("default", "followed", "it was ended")
 
 
 def test_a_dry_run_keeps_to_the_plan(client):
@@ -38,6 +40,9 @@ def test_a_position_that_stops_is_still_imaged(client):
     lapse = Lapse(client).attach(limits=Limits(travel=5))
     assert lapse.run() == [0, 0, 0, 0]
     assert "travel range" in lapse.engine.stopped["default"]
+    assert [report.reason for report in client.status().followers] == [
+        *lapse.engine.stopped.values()
+    ]
 
 
 def test_a_renamed_cell_is_still_followed(client, daemon):
