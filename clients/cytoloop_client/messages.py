@@ -14,6 +14,7 @@ DEFAULT_STREAM = "default"
 
 State = Literal["tracking", "uncertain", "lost"]
 EventKind = Literal["appeared", "mitosis", "divided", "died", "lost", "found", "left", "ended"]
+GroundState = Literal["moved", "still"]
 EditKind = Literal["marked", "renamed", "corrected", "forgotten", "restored"]
 FollowerState = Literal["following", "paused", "lost", "stopped"]
 Flaw = Literal["dark", "saturated", "defocused", "moving", "different_field"]
@@ -114,6 +115,7 @@ class Positions(Struct, kw_only=True):
     shape: tuple[int, int]  # the frame's height and width
     shift: tuple[float, float] = (0.0, 0.0)  # how far the field moved, in x and y pixels
     shift_measured: bool = False  # from the pictures; else it is what the stage's move implies
+    ground: GroundState | None = None  # now and then: did the ground between the cells shift too?
     flaw: Flaw | None = None
     diameter: float | None = None  # while every cell is tracked, the size looked for
     untracked: int = 0  # cells seen but left out, past the limit

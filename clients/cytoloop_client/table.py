@@ -19,7 +19,7 @@ from cytoloop_client.messages import Positions
 COLUMNS = (
     *("stream", "frame", "time", "cell", "parent", "label", "x", "y", "width", "height"),
     *("stage_x", "stage_y", "confidence", "state", "fate"),
-    *("step", "pixel_size", "drift_x", "drift_y", "frame_width", "frame_height", "flaw"),
+    *("step", "pixel_size", "drift_x", "drift_y", "frame_width", "frame_height", "flaw", "ground"),
     *("area", "major_axis", "minor_axis", "orientation", "mitosis", "stage_z", "stack_edge"),
     *("corrected", "empty_frames", "outline"),
 )
@@ -182,7 +182,7 @@ class TableWriter:
             (frame.step, at.pixel_size, *frame.drift, at.shape[1], at.shape[0]),
             *map(_PLACE, at.cells),
         )
-        before, after = f"{_text(at.stream)},{when}", f"{view},{at.flaw or ''}"
+        before, after = f"{_text(at.stream)},{when}", f"{view},{at.flaw or ''},{at.ground or ''}"
         columns: list[Iterable[str]] = [
             [
                 f"{before},{c.cell},{c.parent},{_text(c.label)},{place},{c.state},"

@@ -7,13 +7,13 @@ import click
 from cytoloop.cli.options import stacked
 
 source_options = stacked(
-    click.argument("source", metavar="RUN", type=click.Path(exists=True, path_type=Path)),
     click.option("--run", metavar="NAME", help="A data folder's run.  [default: its latest]"),
     click.option("--stream", metavar="NAME", help="One field of view.  [default: all]"),
 )
 
 
 @click.command()
+@click.argument("source", metavar="RUN", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -47,7 +47,8 @@ def export(
 ) -> None:
     """Write tracks in another tool's format.
 
-    RUN is a daemon's data folder, even while the daemon runs, or a tracks table.
+    RUN is a daemon's data folder, even while the daemon runs; a tracks table; or tracks from
+    TrackMate, GEFF, btrack or the Cell Tracking Challenge.
     """
     from cytoloop import results
     from cytoloop.formats.masks import check_masks_name

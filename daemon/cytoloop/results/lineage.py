@@ -57,6 +57,10 @@ class Lineage:
         """How many cells name each cell as their mother."""
         return np.bincount(self.mother[self.mother >= 0], minlength=len(self.cells))
 
+    def born(self) -> np.ndarray:
+        """Which cells began with a division."""
+        return (self.mother >= 0) & (self.daughters()[self.mother] > 1)
+
     def founders(self) -> np.ndarray:
         """The id of each cell's earliest ancestor."""
         return self._trace_back(self.mother >= 0)

@@ -17,7 +17,7 @@ LINE = "line"  # a further column while a table is being read: each row's line i
 _LARGEST = 2**53  # whole number that is read exactly
 
 _TYPES = {
-    **dict.fromkeys(("stream", "label", "state", "fate", "flaw"), pa.string()),
+    **dict.fromkeys(("stream", "label", "state", "fate", "flaw", "ground"), pa.string()),
     **dict.fromkeys(("empty_frames", "outline"), pa.string()),  # JSON
     **dict.fromkeys(("frame", "cell", "parent", "step", LINE), pa.int64()),
     **dict.fromkeys(("frame_width", "frame_height"), pa.int64()),
@@ -68,7 +68,7 @@ def complete(table: pa.Table) -> pa.Table:
     columns = {name: _column(table, name) for name in names}
     for name in REQUIRED:
         refuse(table, columns[name].is_null(), name, "must be a number")
-    for name in ("state", "fate", "flaw"):
+    for name in ("state", "fate", "flaw", "ground"):
         columns[name] = pc.utf8_lower(columns[name])
     if "state" in table.column_names:
         unknown = pc.invert(pc.is_in(columns["state"], pa.array(get_args(State))))
@@ -77,7 +77,6 @@ def complete(table: pa.Table) -> pa.Table:
     refuse(table, malformed, "outline", "must be corners such as [[0,0],[9,0],[0,9]]")
     columns["stream"] = columns["stream"].fill_null(DEFAULT_STREAM)
     columns["state"] = columns["state"].fill_null("tracking")
-    columns["corrected"] = columns["corrected"].fill_null(False)
     columns["step"] = pc.coalesce(columns["step"], columns["frame"])
     parents = columns["parent"].fill_null(-1).to_numpy()
     own = (parents == columns["cell"].to_numpy()) & (parents != 0)

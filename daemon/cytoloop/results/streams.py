@@ -35,13 +35,16 @@ class Stream:
     source: str = ""  # the name of its table, among several
 
     def __len__(self) -> int:
-        return len(self._stored())
+        return len(self._rows) if isinstance(self._rows, np.ndarray) else len(self._stored())
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._load(name).to_numpy()[self._rows]
 
     def text(self, name: str) -> pd.Categorical:
         return self._load(name).dictionary_encode().to_pandas().array[self._rows]
+
+    def flags(self, name: str) -> np.ndarray:
+        return self._load(name).fill_null(False).to_numpy()[self._rows]
 
     def seen(self) -> "Stream":
         """Without the rows of lost cells, which hold only a guess."""
@@ -63,7 +66,7 @@ class Stream:
     def outlines(self) -> Iterator[tuple[slice, Polygons]]:
         return ((rows, Polygons.parse(block[0])) for rows, block in self.blocks(["outline"]))
 
-    @cached_property
+    @property
     def last_step(self) -> int:
         """That of its last frame, with or without cells; -1 if it has none."""
         empty = max((run.last_step for run in self.empty_frames), default=-1)
@@ -131,10 +134,12 @@ def split_streams(tables: Tables, default: str | None = None) -> Iterator[list[S
             for name, rows in names.groupby(names).indices.items():
                 parts[name].append(spool.store(table.take(rows)))
         never_any = (name for name, runs in empty.items() if runs[0].whole_stream)
-        yield [
+        streams = [
             _in_order(Stream(name, first.schema, empty[name], spool, parts[name]))
             for name in natsorted({*parts, *never_any}) or [default or DEFAULT_STREAM]
         ]
+        _infer_empty_frames([stream for stream in streams if len(stream)])
+        yield streams
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:
@@ -154,6 +159,25 @@ def _in_order(stream: Stream) -> Stream:
     if (np.diff(steps) >= 0).all():
         return stream
     return replace(stream, _rows=np.argsort(steps, kind="stable"))
+
+
+def _infer_empty_frames(streams: list[Stream]) -> None:
+    """Not every table notes its empty frames, but its streams were imaged side by side.
+
+    In one of cytoloop's, a stream whose last cells have no fate was merely not imaged again.
+    """
+    spans = [stream["step"][[0, -1]].tolist() for stream in streams]
+    start = min((first for first, _ in spans), default=0)
+    end = max((stream.last_step for stream in streams), default=0)
+    for stream, (first, last) in zip(streams, spans, strict=True):
+        noted = [run.first_step for run in stream.empty_frames]
+        if min([first, *noted]) > start:
+            stream.empty_frames.append(EmptyFrames(stream.name, start, first - 1, None, None))
+        if stream.last_step == last < end - 1:
+            final = stream["step"] == last
+            ended = stream.text("fate").notna() | np.isnan(stream["frame_width"])
+            if ended[final].all():
+                stream.empty_frames.append(EmptyFrames(stream.name, last + 1, end, None, None))
 
 
 def _mostly(flags: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 POWERS = {"POSITION": 1, "LENGTH": 1, "AREA": 2}  # of the pixel size, for each dimension
 ENDINGS = ("died", "left", "ended")  # the feature FATE counts these from 1
+GROUND_STATES = ("moved", "still")  # and GROUND these
 
 
 class Feature(NamedTuple):

@@ -1,8 +1,9 @@
-"""Where cells are on the sample, and when: in micrometres and minutes if those are known."""
+"""Micrometres and minutes if those are known for every stream; else pixels and frames."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from cytoloop.results.streams import Stream, run_starts
 
@@ -12,51 +13,71 @@ class Units:
     """The units that all of a run's streams can be given in.
 
     Attributes:
-        start: The time stamp that minutes are counted from.
+        starts: For each table, the time stamp that its minutes are counted from.
     """
 
     length: str
     time: str
-    start: float
+    starts: dict[str, float]
 
     @classmethod
     def of(cls, streams: list[Stream]) -> "Units":
-        scaled = all(stream.pixel_size or _on_stage(stream) for stream in streams)
-        starts = [seconds[0] for seconds in map(Stream.seconds, streams) if seconds is not None]
-        timed = bool(starts) and all(
-            stream.interval or len(np.unique(stream["step"])) == 1 for stream in streams
+        seen = [stream for stream in streams if len(stream)]
+        scaled = all((s["pixel_size"] > 0).any() or on_stage(s) for s in seen)
+        timed = any(stream.interval for stream in seen) and all(
+            stream.interval or _is_one_stamped_frame(stream) for stream in seen
         )
-        return cls("µm" if scaled else "px", "min" if timed else "frame", min(starts, default=0.0))
+        starts: dict[str, float] = {}
+        for stream in streams if timed else ():
+            first = np.fmin.reduce(_frame_seconds(stream)[1], initial=np.inf)
+            starts[stream.source] = min(starts.get(stream.source, np.inf), first)
+        return cls("µm" if seen and scaled else "px", "min" if timed else "frame", starts)
 
     def times(self, stream: Stream) -> np.ndarray:
+        """Of each row."""
         if self.time == "frame":
             return stream["step"].astype(float)
-        seconds = stream.seconds()
-        return ((stream["time"] if seconds is None else seconds) - self.start) / 60
+        return (_seconds(stream) - self.starts[stream.source]) / 60
 
-    def places(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's x and y, less the motion of the whole field."""
-        on_stage = _on_stage(stream)
-        # The field's measured shift also holds the stage's error, so it is the better guide.
-        measured = stream.pixel_size and any(np.nansum(abs(stream[f"drift_{a}"])) for a in "xy")
-        if self.length == "µm" and on_stage and not measured:
-            return stream["stage_x"], stream["stage_y"]
-        scale = (self.length == "µm" and stream.pixel_size) or 1.0
-        x, y = ((stream[a] - _field_motion(stream, a, on_stage)) * scale for a in "xy")
-        return x, y
+    def frame_times(self, stream: Stream) -> pd.Series:
+        """By step, for the frames with rows and the ends of each run of frames without."""
+        steps, seconds = _frame_seconds(stream)
+        times = steps if self.time == "frame" else (seconds - self.starts[stream.source]) / 60
+        return pd.Series(times, steps, float).dropna()
 
-
-def _field_motion(stream: Stream, axis: str, on_stage: bool) -> np.ndarray:
-    """Unless a stage accounts for it, a steady drift may be cells moving together, and stays."""
-    drift, steps = np.nan_to_num(stream[f"drift_{axis}"]), stream["step"]
-    frames = run_starts(steps)
-    if on_stage or len(frames) < 2:
-        return drift
-    apart = len(frames) // 10 + 1  # long enough to average out jitter, short enough to miss jolts
-    early, late = frames[:-apart], frames[apart:]
-    return drift - steps * np.median((drift[late] - drift[early]) / (steps[late] - steps[early]))
+    def scale(self, stream: Stream) -> np.ndarray:
+        """Each row's pixel in the unit of length; NaN if only the stage gives micrometres."""
+        sizes = pd.Series(stream["pixel_size"])
+        if self.length == "px":
+            return np.ones(len(sizes))
+        return sizes.where(sizes > 0).ffill().bfill().to_numpy()
 
 
-def _on_stage(stream: Stream) -> bool:
+def on_stage(stream: Stream) -> bool:
     known = np.isfinite(stream["stage_x"] + stream["stage_y"])
     return bool(known.size and known.all())
+
+
+def _is_one_stamped_frame(stream: Stream) -> bool:
+    return not np.ptp(stream["step"]) and bool(np.isfinite(stream["time"]).all())
+
+
+def _seconds(stream: Stream) -> np.ndarray:
+    seconds = stream.seconds()
+    return stream["time"] if seconds is None else seconds
+
+
+def _frame_seconds(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
+    """Empty frames whose own stamps are missing or out of order get evenly spaced ones."""
+    starts = run_starts(stream["step"])
+    steps, seconds = stream["step"][starts], _seconds(stream)[starts]
+    ends = {run.first_step: run.first_time for run in stream.empty_frames}
+    ends |= {run.last_step: run.last_time for run in stream.empty_frames}
+    frames = pd.Series(
+        ends | dict(zip(steps.tolist(), seconds, strict=True)), dtype=float
+    ).sort_index()
+    every = frames.index.to_numpy(int)
+    if stream.interval and not (np.diff(frames) > 0).all():
+        beyond = every - every.clip(steps[0], steps[-1])
+        return every, np.interp(every, steps, seconds) + beyond * stream.interval
+    return every, frames.to_numpy()

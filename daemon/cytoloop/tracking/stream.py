@@ -8,6 +8,7 @@ import numpy as np
 
 from cytoloop.tracking import measures
 from cytoloop.tracking.field import Field
+from cytoloop.tracking.ground import Ground
 from cytoloop.tracking.method import Method
 from cytoloop.tracking.pace import Pace
 from cytoloop.tracking.signals import add_signals
@@ -27,6 +28,7 @@ class Stream:
         self.tracker = method(new_id)
         self.positions = Positions(stream=name, frame=-1, cells=[], events=[], shape=(0, 0))
         self._field = Field()
+        self._ground = Ground()
         self._pace = Pace()
         self._header = FrameHeader()
         self._cell_size = _USUAL_CELL
@@ -70,6 +72,7 @@ class Stream:
             optics=header.optics,
             file=header.file,
         )
+        self.positions.ground = self._ground.check(image, self.positions)
         return self.positions
 
     def measure(self, channels: Mapping[str, np.ndarray], calibration: Calibration | None) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from cytoloop.results import cell_table
 from cytoloop_client.messages import Event
-from support.lineages import cell, family_run, positions
+from support.lineages import cell, family_run, outlined, positions
 
 
 def only_cell(run):
@@ -44,9 +44,102 @@ def test_a_jolt_and_the_stages_jitter_are_not_the_cells_motion():
     assert only_cell(run).speed == pytest.approx(0.5, rel=0.05)
 
 
-def test_cells_that_move_together_keep_their_speed():
-    run = [positions(i, [cell(1, 2 * i, 0), cell(2, 2 * i, 30)], shift=(2, 0)) for i in range(20)]
-    assert cell_table(run).speed.tolist() == [1, 1]
+def drifting(paces, ground=None):
+    """The field shifts by 2 px a frame, and each cell at its own pace."""
+    return [
+        positions(
+            frame,
+            [cell(n + 1, pace * frame, 30 * n) for n, pace in enumerate(paces)],
+            shift=(2, 0),
+            ground=ground if frame % 8 == 7 else None,
+        )
+        for frame in range(20)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("paces", "ground", "rule", "speeds"),
+    [
+        ([2, 2, 2], None, "auto", [0, 0, 0]),
+        ([2, 2], None, "auto", [1, 1]),
+        ([1, 2, 3], None, "auto", [0.5, 1, 1.5]),
+        ([1, 2, 3], "moved", "auto", [0.5, 0, 0.5]),
+        ([2, 2, 2], "still", "auto", [1, 1, 1]),
+        ([2, 2, 2], "moved", "keep", [1, 1, 1]),
+        ([1, 2, 3], "still", "remove", [0.5, 0, 0.5]),
+    ],
+)
+def test_a_steady_shift_is_the_stages_or_the_cells(paces, ground, rule, speeds):
+    assert cell_table(drifting(paces, ground), drift=rule).speed.tolist() == pytest.approx(speeds)
+
+
+def walks(kind, noise, rng, cells=60, frames=80):
+    """A table of measured places, and the true mean step."""
+    kicks = rng.normal(size=(frames, cells, 2)) @ (1, 1j)
+    steps = {
+        "still": 0 * kicks,
+        "brownian": kicks,
+        "persistent": pd.DataFrame(kicks.view(float))
+        .ewm(alpha=0.3)
+        .mean()
+        .to_numpy()
+        .copy()
+        .view(complex)
+        * 2,
+        "even": np.exp(0.4j * kicks.real.cumsum(0) + 3j * kicks.imag[0]),
+    }[kind]
+    places = (steps.cumsum(0) + rng.normal(0, noise, (frames, cells, 2)) @ (1, 1j)).ravel()
+    frame, number = np.indices(steps.shape).reshape(2, -1)
+    table = pd.DataFrame({"frame": frame, "cell": number + 1, "x": places.real, "y": places.imag})
+    return table, abs(steps).mean()
+
+
+@pytest.mark.parametrize("noise", [0, 0.7])
+@pytest.mark.parametrize("kind", ["brownian", "persistent", "even"])
+def test_noise_in_the_centres_is_not_speed(kind, noise):
+    table, true = walks(kind, noise, np.random.default_rng(0))
+    cells = cell_table(table)
+    assert cells.speed.median() == pytest.approx(true, rel=0.08)
+    assert cells.raw_speed.median() > 1.25 * true if noise else cells.speed.equals(cells.raw_speed)
+
+
+def test_still_cells_with_noisy_centres_are_nearly_still():
+    cells = cell_table(walks("still", 0.3, np.random.default_rng(0))[0])
+    assert cells.speed.median() < 0.2 * cells.raw_speed.median()
+
+
+def test_a_correction_is_not_motion():
+    run = [positions(i, [cell(1, 2 * i + 50 * (i > 2), 0, corrected=i == 3)]) for i in range(6)]
+    row = only_cell(run)
+    assert (row.speed, row.displacement) == (1, 4)
+
+
+def test_a_change_of_binning_is_not_motion():
+    fine = [positions(i, [cell(1, 20.5 + 2 * i, 8.5, area=40)]) for i in range(3)]
+    coarse = {"pixel_size": 1.0, "shape": (30, 40)}
+    binned = [positions(i, [cell(1, 10 + i, 4, area=10)], **coarse) for i in range(3, 6)]
+    row = only_cell(fine + binned)
+    assert (row.speed, row.displacement, row.area, row.length_unit) == (1, 5, 10, "µm")
+
+
+def test_shape_and_signals_are_means_over_a_cells_sightings():
+    two = cell_table(outlined(family_run())).set_index("cell").loc[2]
+    assert (two.area, two["intensity_H2B-GFP"], two["signal_H2B-GFP"]) == (6, 175, 75)
+    assert two["ratio_H2B-GFP"] == pytest.approx(np.mean([20 / 50, 20 / 60, 20 / 90, 20 / 100]))
+
+
+def test_doubtful_cycles_are_flagged():
+    lengths, rows, start = [1, 10, 10, 2, 10, 25, 10, 1], [], 0
+    for number, length in enumerate(lengths, 1):
+        frames = [f for f in range(start, start + length) if not (number == 5 and f == start + 4)]
+        rows += [(frame, number, number - 1) for frame in frames] + [
+            (start, 50 + number, number - 1)
+        ]
+        rows += [(frame, 99, 0) for frame in range(start, start + length)]
+        start += length
+    cells = cell_table(pd.DataFrame(rows, columns=["frame", "cell", "parent"]).assign(x=0, y=0))
+    doubts = cells.set_index("cell").cycle_doubt.dropna().to_dict()
+    assert doubts == {4: "short", 5: "unseen for a time", 6: "long"}
 
 
 @pytest.mark.parametrize("scale", [{"pixel_size": None}, {"shift": (-6, 0)}])

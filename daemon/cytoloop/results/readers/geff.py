@@ -58,7 +58,7 @@ def _group(folder: Path) -> Path | None:
 
 def _is_measure(name: str, described: Any) -> bool:
     """Another program's `label` is a number in its masks, and no name."""
-    if name in ("label", "state", "fate", "flaw"):
+    if name in ("label", "state", "fate", "flaw", "ground"):
         return described["values"].dtype.kind in "OUT"
     return column_name(name) == name and name not in ("step", "stream", "outline", "empty_frames")
 

@@ -47,7 +47,7 @@ def _tabulate(frames: list[TableFrame]) -> pa.Table:
     of_frame = {
         **{
             name: [getattr(message, name) for message in messages]
-            for name in ("stream", "frame", "time", "pixel_size", "flaw")
+            for name in ("stream", "frame", "time", "pixel_size", "flaw", "ground")
         },
         "step": [frame.step for frame in frames],
         "drift_x": [frame.drift[0] for frame in frames],

@@ -13,9 +13,13 @@ import pyarrow.compute as pc
 from cytoloop.results.polygons import Polygons
 from cytoloop.results.readers.graph import MICROMETRES, SECONDS, find_rows, graph_table, unit_size
 from cytoloop.results.schema import LINE, Tables, signal_columns
-from cytoloop.results.trackmate_features import COLUMN_FEATURES, ENDINGS, POWERS
+from cytoloop.results.trackmate_features import COLUMN_FEATURES, ENDINGS, GROUND_STATES, POWERS
 
 PLACE = ("FRAME", "POSITION_X", "POSITION_Y")
+_OTHERS = (
+    *("ID", "TRACK_ID", "POSITION_T", "RADIUS", "QUALITY"),
+    *("CELL", "UNCERTAIN", "CORRECTED", "FATE", "GROUND"),
+)
 _SPOTS_AT_ONCE = 20_000
 
 
@@ -47,19 +51,12 @@ def read_xml(path: Path) -> Tables:
 
 
 def is_read(key: str) -> bool:
-    others = [
-        "ID",
-        "TRACK_ID",
-        "FRAME",
-        "POSITION_T",
-        "RADIUS",
-        "QUALITY",
-        "UNCERTAIN",
-        "CORRECTED",
-        "FATE",
-    ]
     signal = key.startswith(("MEAN_INTENSITY_", "INTENSITY_", "RING_", "BACKGROUND_"))
-    return signal or key in others or any(key == each.key for each in COLUMN_FEATURES.values())
+    return (
+        signal
+        or key in (*PLACE, *_OTHERS)
+        or any(key == each.key for each in COLUMN_FEATURES.values())
+    )
 
 
 def _parse(path: Path) -> tuple[ElementTree.Element, pd.DataFrame, dict[str | None, np.ndarray]]:
@@ -108,10 +105,11 @@ def spot_columns(
             nodes[name] = spots[key]
         elif key.startswith("MEAN_INTENSITY_"):
             nodes[key.replace("MEAN_INTENSITY", "intensity")] = spots[key]
-    flags = spots.reindex(columns=["UNCERTAIN", "CORRECTED", "FATE", "RADIUS", "CELL", "QUALITY"])
+    flags = spots.reindex(columns=_OTHERS)
     nodes["state"] = np.where(flags.UNCERTAIN == 1, "uncertain", "tracking")
     nodes["corrected"] = flags.CORRECTED == 1
     nodes["fate"] = flags.FATE.map(dict(enumerate(ENDINGS, 1)))
+    nodes["ground"] = flags.GROUND.map(dict(enumerate(GROUND_STATES, 1)))
     nodes["confidence"] = flags.QUALITY.where(flags.CELL.notna())
     if "name" in spots:
         name, cell = spots.name.fillna("").astype(str), flags.CELL.fillna(-1).astype(int)

@@ -1,7 +1,7 @@
 """The moments at which the tracks most deserve a look by eye."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,34 @@ from cytoloop_client.text import counted
 LISTED = 200
 JUMP = 1.0  # cell widths that the field moves between two frames
 PAUSE = 5.0  # usual intervals between two frames
-SHORT_CYCLE = 1 / 3  # of the median cycle time
-_FLAWS = {"moving": "taken while the stage moved", "defocused": "out of focus"}
+_FLAWS = {
+    "moving": "taken while the stage moved",
+    "defocused": "out of focus",
+    "different_field": "of another field",
+}
 _MARKED_CELL, _WHOLE_FIELD, _OTHER_CELL = range(3)
 
 
-class Doubt(NamedTuple):
-    """Doubts sort with the gravest first."""
+@dataclass
+class Doubt:
+    """Doubts sort by their first three fields, the gravest first. x and y are in the frame."""
 
     concerns: int
     mildness: float
     frame: int
     time: float
-    cell: int | None
     text: str
+    cell: int | None = None
+    x: float | None = None
+    y: float | None = None
+    frames: int = 1
+    pictures: list[tuple[int, bool, str]] = field(default_factory=list)  # frame, seen, data URL
 
 
 def find_doubts(stream: Stream, units: Units, cells: pd.DataFrame) -> tuple[list[Doubt], int]:
     """The gravest doubts about a stream, and how many there are in all."""
-    rows = pd.DataFrame({"frame": stream["frame"], "time": units.times(stream)}, copy=False)
+    columns = {"frame": stream["frame"], "time": units.times(stream)}
+    rows = pd.DataFrame(columns | {name: stream[name] for name in ("cell", "x", "y")}, copy=False)
     frames = _frames(stream, rows)
     spells = _unsure_spells(stream, rows, cells)
     listed = spells.sort_values(["concerns", "mildness"]).head(LISTED)
@@ -39,17 +48,22 @@ def find_doubts(stream: Stream, units: Units, cells: pd.DataFrame) -> tuple[list
         *_flawed_frames(frames),
         *_jumps(frames, stream),
         *_pauses(frames, units),
-        *_short_cycles(cells, units),
+        *_short_cycles(rows, cells, units),
     ]
-    doubts = [*map(_describe_spell, listed.itertuples()), *others]
-    return sorted(doubts, key=lambda doubt: doubt[:3])[:LISTED], len(spells) + len(others)
+    doubts = [*(_describe_spell(spell, rows) for spell in listed.itertuples()), *others]
+    doubts.sort(key=lambda doubt: (doubt.concerns, doubt.mildness, doubt.frame))
+    return doubts[:LISTED], len(spells) + len(others)
 
 
 def _frames(stream: Stream, rows: pd.DataFrame) -> pd.DataFrame:
     """A line for each frame."""
     starts = run_starts(stream["step"])
     drift = {name: stream[name][starts] for name in ("drift_x", "drift_y")}
-    return rows.iloc[starts].assign(flaw=stream.text("flaw")[starts], **drift)
+    steps = stream["step"][starts]
+    after_empty = np.isin(steps - 1, [run.last_step for run in stream.empty_frames])
+    return rows.iloc[starts].assign(
+        flaw=stream.text("flaw")[starts], after_empty=after_empty, **drift
+    )
 
 
 def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -59,16 +73,20 @@ def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> p
     places = np.flatnonzero((states != "tracking")[order])
     picked = order[places]
     unsure = rows.iloc[picked].assign(
-        cell=ids[picked],
+        row=picked,
         lost=states[picked] == "lost",
         flawed=stream.text("flaw")[picked].notna(),
         confidence=stream["confidence"][picked],
     )
     begins = (np.diff(places, prepend=-2) > 1) | (unsure.cell.diff() != 0)
-    spells = unsure.groupby(begins.to_numpy().cumsum()).agg(
+    numbers = begins.to_numpy().cumsum()
+    for_good = unsure.lost[::-1].groupby(numbers[::-1]).cummin()[::-1]
+    unsure = unsure.assign(loss=unsure.row.where(for_good), before_loss=~for_good)
+    spells = unsure.groupby(numbers).agg(
         cell=("cell", "first"),
-        frame=("frame", "first"),
-        time=("time", "first"),
+        row=("row", "first"),
+        loss=("loss", "first"),
+        before_loss=("before_loss", "sum"),
         until=("time", "last"),
         frames=("frame", "size"),
         lost=("lost", "any"),
@@ -85,16 +103,27 @@ def _unsure_spells(stream: Stream, rows: pd.DataFrame, cells: pd.DataFrame) -> p
     )
 
 
-def _describe_spell(spell: pd.Series) -> Doubt:
-    span = counted(spell.frames, "frame")
+def _describe_spell(spell: pd.Series, rows: pd.DataFrame) -> Doubt:
+    row, frames, span = spell.row, spell.frames, counted(spell.frames, "frame")
     if spell.last and spell.fate == "lost":
-        text = "Lost, and not found again"
+        row, frames, text = (
+            spell.loss,
+            spell.frames - spell.before_loss,
+            "Lost, and not found again",
+        )
     elif spell.lost:
         text = f"In doubt or unseen for {span}, then found: is it the same cell?"
     else:
         lowest = "" if np.isnan(spell.confidence) else f", confidence {spell.confidence:.2f}"
         text = f"Uncertain for {span}{lowest}"
-    return Doubt(spell.concerns, spell.mildness, spell.frame, spell.time, spell.cell, text)
+    return _about_cell(rows, int(row), spell.concerns, spell.mildness, text, int(frames))
+
+
+def _about_cell(
+    rows: pd.DataFrame, row: int, concerns: int, mildness: float, text: str, frames: int = 1
+) -> Doubt:
+    frame, time, cell, x, y = (rows[name].iat[row].item() for name in rows)
+    return Doubt(concerns, mildness, frame, time, text, cell, round(x), round(y), frames)
 
 
 def _flawed_frames(frames: pd.DataFrame) -> Iterator[Doubt]:
@@ -102,7 +131,7 @@ def _flawed_frames(frames: pd.DataFrame) -> Iterator[Doubt]:
     spells = frames.iloc[starts].assign(frames=np.diff(starts, append=len(frames)))
     for at in spells.dropna(subset="flaw").itertuples():
         text = f"{counted(at.frames, 'frame')} {_FLAWS.get(at.flaw, at.flaw)}"
-        yield Doubt(_WHOLE_FIELD, -at.frames, at.frame, at.time, None, text)
+        yield Doubt(_WHOLE_FIELD, -at.frames, at.frame, at.time, text)
 
 
 def _jumps(frames: pd.DataFrame, stream: Stream) -> Iterator[Doubt]:
@@ -111,23 +140,24 @@ def _jumps(frames: pd.DataFrame, stream: Stream) -> Iterator[Doubt]:
     limit = max(JUMP * pd.Series(stream["width"]).median(), 5 * jumps.quantile(0.9))
     for at in frames.assign(jump=jumps)[jumps > limit].itertuples():
         text = f"The field jumped {at.jump:.0f} px"
-        yield Doubt(_WHOLE_FIELD, -at.jump / limit, at.frame, at.time, None, text)
+        yield Doubt(_WHOLE_FIELD, -at.jump / limit, at.frame, at.time, text)
 
 
 def _pauses(frames: pd.DataFrame, units: Units) -> Iterator[Doubt]:
-    waits = frames.time.diff()
+    waits = frames.time.diff().mask(frames.after_empty)
     limit = PAUSE * waits.median()
     for at in frames.assign(wait=waits)[waits > limit].itertuples():
         text = f"Nothing was tracked for {_duration(at.wait, units)} before this frame"
-        yield Doubt(_WHOLE_FIELD, -at.wait / limit, at.frame, at.time, None, text)
+        yield Doubt(_WHOLE_FIELD, -at.wait / limit, at.frame, at.time, text)
 
 
-def _short_cycles(cells: pd.DataFrame, units: Units) -> Iterator[Doubt]:
-    usual = cells.cycle_time.median()
-    for cell in cells[cells.cycle_time < SHORT_CYCLE * usual].itertuples():
+def _short_cycles(rows: pd.DataFrame, cells: pd.DataFrame, units: Units) -> Iterator[Doubt]:
+    usual, short = cells.cycle_time.median(), cells[cells.cycle_doubt.isin(["short"])]
+    last_rows = rows.cell[rows.cell.isin(short.cell)].drop_duplicates(keep="last").sort_values()
+    for cell, row in zip(short.itertuples(), last_rows.index, strict=True):
         concerns = _OTHER_CELL if pd.isna(cell.label) else _MARKED_CELL
         text = f"Divided only {_duration(cell.cycle_time, units)} after its birth"
-        yield Doubt(concerns, -usual / cell.cycle_time, cell.last_frame, cell.end, cell.cell, text)
+        yield _about_cell(rows, row, concerns, -usual / cell.cycle_time, text)
 
 
 def _duration(time: float, units: Units) -> str:

@@ -103,8 +103,8 @@ def _properties(
         missing = np.isnan(values)
         if not missing.all():
             yield re.sub(r"[^\w -]", "_", name), values, missing
-    yield "corrected", rows["corrected"], None
-    for name in ("label", "state", "fate", "flaw"):
+    yield "corrected", rows.flags("corrected"), None
+    for name in ("label", "state", "fate", "flaw", "ground"):
         text = rows.text(name)
         if len(text.categories):
             yield name, np.array([*text.categories, ""], object)[text.codes], text.isna()

@@ -18,6 +18,7 @@ from cytoloop.results.streams import Stream
 from cytoloop.results.trackmate_features import (
     COLUMN_FEATURES,
     ENDINGS,
+    GROUND_STATES,
     POWERS,
     Feature,
     signal_features,
@@ -37,6 +38,7 @@ _SPOT_FEATURES = [
     Feature("UNCERTAIN", "In doubt", whole=True),
     Feature("CORRECTED", "Moved by the user", whole=True),
     Feature("FATE", "1 died 2 left 3 ended", whole=True),
+    Feature("GROUND", "Ground 1 moved 2 still", whole=True),
 ]
 _EDGE_FEATURES = [
     Feature("SPOT_SOURCE_ID", "Source spot", whole=True),
@@ -108,7 +110,7 @@ def _spots(rows: Stream, features: Mapping[str, Feature], times: np.ndarray) -> 
     opens = np.diff(steps, prepend=steps[:1] - 1) != 0
     closes = np.roll(opens, -1)
     for some, block in rows.blocks(
-        [*features, "confidence", "state", "fate", "corrected", "outline"]
+        [*features, "confidence", "state", "fate", "corrected", "ground", "outline"]
     ):
         values = {
             feature.key: _scaled(block[column], scale ** POWERS.get(feature.dimension, 0))
@@ -125,6 +127,7 @@ def _spots(rows: Stream, features: Mapping[str, Feature], times: np.ndarray) -> 
             "UNCERTAIN": pc.if_else(pc.equal(block["state"], "uncertain"), 1, None),
             "CORRECTED": pc.if_else(block["corrected"], 1, None),
             "FATE": pc.add(pc.index_in(block["fate"], pa.array(ENDINGS)), 1),
+            "GROUND": pc.add(pc.index_in(block["ground"], pa.array(GROUND_STATES)), 1),
             "ROI_N_POINTS": pa.array(polygons.counts, mask=polygons.counts == 0),
         }
         labelled = names.take(pa.array(labels.codes[some], mask=labels.codes[some] < 0))

@@ -11,28 +11,22 @@ for (const stream of run.streams) {
     return cell;
   });
   stream.byId = new Map(stream.cells.map((cell) => [cell.cell, cell]));
-  for (const cell of stream.cells) if (cell.parent) stream.byId.get(cell.parent).daughters.push(cell);
+  for (const cell of stream.cells) {
+    cell.mother = cell.family === cell.cell ? null : stream.byId.get(cell.parent);
+    cell.mother?.daughters.push(cell);
+  }
 }
 
 const most = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 
-function median(values) {
-  const known = Float64Array.from(values.filter((value) => value !== null)).sort();
-  return known.length ? (known[(known.length - 1) >> 1] + known[known.length >> 1]) / 2 : null;
-}
-
-const times = run.streams.flatMap((stream) => stream.growth.times);
-const [firstTime, lastTime] = times.length ? [least(times), most(times)] : [0, 0];
-
 // The unit that suits the run's length, and how many of it make one of the data's.
 const clock =
   run.timeUnit === "frame" ? { unit: "frames", scale: 1 }
-  : lastTime >= 300 ? { unit: "h", scale: 1 / 60 }
-  : lastTime >= 3 ? { unit: "min", scale: 1 }
+  : run.span[1] >= 300 ? { unit: "h", scale: 1 / 60 }
+  : run.span[1] >= 3 ? { unit: "min", scale: 1 }
   : { unit: "s", scale: 60 };
-const cycleUnit = run.timeUnit === "frame" ? "frames" : "min";
 const speedUnit = `${run.lengthUnit}/${run.timeUnit}`;
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
@@ -44,6 +38,16 @@ const percent = orDash((share) => `${Math.floor(1000 * share) / 10}%`);
 const onClock = orDash((time) => number(time * clock.scale));
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
+// An estimate with its 95% interval. A bound that the data do not set is a question mark.
+function withInterval({ value, low, high }, show) {
+  const bound = (end) => (end === null ? "?" : show(end));
+  const known = value !== null && (low !== null || high !== null);
+  return [show(value), known ? [" ", html("small", {}, `${bound(low)} to ${bound(high)}`)] : []].flat();
+}
+
+// Long names mostly differ at their ends, so the middle goes.
+const shortened = (name, length) =>
+  name.length > length ? `${name.slice(0, length / 2 - 2)}…${name.slice(-length / 2 - 1)}` : name;
 const familyColour = (cell) => `oklch(0.66 0.14 ${(cell.family * 137.508 + 60) % 360})`;
 const cellName = (cell) => `cell ${cell.cell}${cell.label ? ` (${cell.label})` : ""}`;
 
@@ -73,8 +77,8 @@ function ticks(low, high, count, finest = 0) {
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => (first + i) * step + 0);
 }
 
-// Lays the run's time between two x positions.
-function timeAxis(left, right) {
+// Lays a span of time between two x positions.
+function timeAxis(left, right, [firstTime, lastTime] = run.span, label = "Time") {
   const x = (time) => left + ((right - left) * (time - firstTime)) / (lastTime - firstTime || 1);
   const marks = ticks(firstTime * clock.scale, lastTime * clock.scale, 4, clock.unit === "frames" ? 1 : 0);
   const text = (x, y, words) => svg("text", { x, y, "text-anchor": "middle" }, words);
@@ -84,7 +88,7 @@ function timeAxis(left, right) {
       marks.map((mark) => svg("path", { class: "grid", d: `M${x(mark / clock.scale)},${top}V${bottom}` })),
     labels: (y) => [
       ...marks.map((mark) => text(x(mark / clock.scale), y + 17, number(mark))),
-      text((left + right) / 2, y + 35, `Time (${clock.unit})`),
+      text((left + right) / 2, y + 35, `${label} (${clock.unit})`),
     ],
   };
 }

@@ -4,7 +4,7 @@ const PAGE_ROWS = 200;
 const NATURAL = new Intl.Collator("en", { numeric: true });
 
 class Table {
-  // A column has a `title` and a `value(row)`, and may have `show(value)` and `text` (to the left).
+  // A column has a `title` and a `value(row)`, and may have `show(value, row)` and `text` (to the left).
   constructor(place, columns, { choose, isCurrent, empty }) {
     Object.assign(this, { place, columns, choose, isCurrent, empty });
   }
@@ -13,11 +13,16 @@ class Table {
     this.rows = [...rows];
     this.limit = PAGE_ROWS;
     this.#sort();
-    this.place.scrollTop = 0;
+  }
+
+  // Paper cannot be scrolled.
+  setPrinting(printing) {
+    this.printing = printing;
+    this.#draw();
   }
 
   markCurrent() {
-    for (const [row, line] of this.lines) line.setAttribute("aria-current", this.isCurrent(row));
+    for (const [row, line] of this.lines) line.setAttribute("aria-current", Boolean(this.isCurrent?.(row)));
   }
 
   #sort() {
@@ -29,14 +34,16 @@ class Table {
       this.rows = keyed.map(([, row]) => row);
     }
     this.#draw();
+    this.place.scrollTop = 0;
   }
 
   #draw() {
-    this.lines = new Map(this.rows.slice(0, this.limit).map((row) => [row, this.#line(row)]));
+    const limit = this.printing ? Infinity : this.limit;
+    this.lines = new Map(this.rows.slice(0, limit).map((row) => [row, this.#line(row)]));
     if (!this.rows.length) return this.place.replaceChildren(html("p", { class: "note" }, this.empty));
     const head = html("thead", {}, html("tr", {}, this.columns.map((column) => this.#heading(column))));
     this.place.replaceChildren(html("table", {}, head, html("tbody", {}, [...this.lines.values()])));
-    if (this.rows.length > this.limit) {
+    if (this.rows.length > limit) {
       const onclick = () => {
         this.limit *= 2;
         this.#draw();
@@ -58,8 +65,8 @@ class Table {
 
   #line(row) {
     const entry = ({ value, text, show = text ? (words) => words ?? "" : number }) =>
-      html("td", { class: text ? "text" : null }, show(value(row)));
-    const onkeydown = (event) => event.key === "Enter" && this.choose(row);
-    return html("tr", { tabindex: 0, onclick: () => this.choose(row), onkeydown }, this.columns.map(entry));
+      html("td", { class: text ? "text" : null }, show(value(row), row));
+    const onkeydown = (event) => event.key === "Enter" && this.choose?.(row);
+    return html("tr", { tabindex: 0, onclick: () => this.choose?.(row), onkeydown }, this.columns.map(entry));
   }
 }

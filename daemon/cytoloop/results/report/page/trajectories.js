@@ -31,7 +31,7 @@ function drawTrajectories(stream, chosen) {
   const paths = stream.cells.map((cell) => ({ cell, points: cellPath(cell, fromOrigin) })).filter(({ points }) => points.length);
   const inFocus = ({ cell }) => !chosen || cell.family === chosen.family;
   const thinned = stream.paths.stride > 1 ? ` One point in ${stream.paths.stride}.` : "";
-  $("trajectories-note").textContent = `Corrected for jolts and stage moves. Dots are ends.${thinned}`;
+  $("trajectories-note").textContent = `Corrected for jolts and stage moves. ${stream.drift} Dots are ends.${thinned}`;
   drawnPaths = [];
   if (!paths.some(inFocus)) return;
 
@@ -41,7 +41,7 @@ function drawTrajectories(stream, chosen) {
   const thin = paths.length > 300 && !chosen;
   for (const path of paths.sort((a, b) => rank(a) - rank(b))) {
     const { cell } = path;
-    const mother = !fromOrigin && cell.parent ? cellPath(stream.byId.get(cell.parent), false).slice(-1) : [];
+    const mother = !fromOrigin && cell.mother ? cellPath(cell.mother, false).slice(-1) : [];
     const points = [...mother, ...path.points].map(view.place);
     drawnPaths.push({ cell, points });
     pen.strokeStyle = pen.fillStyle = cell === chosen ? strong : inFocus(path) ? familyColour(cell) : faint;
@@ -50,7 +50,7 @@ function drawTrajectories(stream, chosen) {
   }
   for (const { cell, points } of drawnPaths) {
     const holdsLabel = cell.label && !cell.daughters.length && inFocus({ cell });
-    if (holdsLabel || cell === chosen) writeBeside(pen, cell.label ?? `${cell.cell}`, points.at(-1), width);
+    if (holdsLabel || cell === chosen) writeBeside(pen, shortened(cell.label ?? `${cell.cell}`, 40), points.at(-1), width);
   }
   drawScaleBar(pen, view.scale, width, height);
 }
@@ -84,10 +84,13 @@ function drawScaleBar(pen, scale, width, height) {
 function cellUnder({ offsetX, offsetY }) {
   let [nearest, best] = [null, PICK_REACH ** 2];
   for (const { cell, points } of drawnPaths) {
-    for (const [x, y] of points) {
-      const squared = (x - offsetX) ** 2 + (y - offsetY) ** 2;
+    points.forEach(([x, y], index) => {
+      const [fromX, fromY] = points[index - 1] ?? [x, y];
+      const [dx, dy] = [x - fromX, y - fromY];
+      const along = Math.min(Math.max(((offsetX - fromX) * dx + (offsetY - fromY) * dy) / (dx * dx + dy * dy || 1), 0), 1);
+      const squared = (fromX + along * dx - offsetX) ** 2 + (fromY + along * dy - offsetY) ** 2;
       if (squared <= best) [nearest, best] = [cell, squared];
-    }
+    });
   }
   return nearest;
 }
