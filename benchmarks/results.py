@@ -2,7 +2,8 @@
 
     python benchmarks/results.py --rows 5000000 --streams 24
 
-The run has a frame every five minutes for three days, and cells that wander and divide.
+The run has a frame every five minutes for three days, and cells that wander and divide. Each
+has an outline of 16 corners, and signals in one channel.
 """
 
 import argparse
@@ -28,17 +29,31 @@ from cytoloop_client.messages import Cell, Event, Positions
 FRAMES, INTERVAL, SIDE = 864, 300.0, 2048
 CYCLE = 280  # frames, on average
 GROWTH = 3.4  # the mean number of cells over the run, for each at its start
+DISC = 15 * np.exp(2j * np.pi * np.arange(16) / 16).view(float).reshape(-1, 2)
+MEANS = (700, 32, 28, 40, 0.1, 900, 300, 200)  # of the shape, mitosis and signals
 OUTPUTS = {
     "csv": ["export", "--out", "out.csv"],
     "parquet": ["export", "--out", "out.parquet"],
     "geff": ["export", "--out", "out.geff"],
     "trackmate": ["export", "--out", "out.xml"],
     "ctc": ["export", "--out", "out", "--format", "ctc"],
+    "masks": ["export", "--masks", "out.tif"],
     "report": ["report", "--out", "report.html"],
 }
 
 
-def colony(stream: str, founders: int, ids: Iterator[int], seed: int) -> Iterator[Positions]:
+def add_details(cells: list[Cell], places: np.ndarray, rng: np.random.Generator) -> None:
+    outlines = (places[:, None] + DISC + rng.normal(0, 0.5, (len(cells), *DISC.shape))).round(1)
+    numbers = rng.normal(MEANS, np.divide(MEANS, 10), (len(cells), len(MEANS))).round(2)
+    for cell, outline, row in zip(cells, outlines.tolist(), numbers.tolist(), strict=True):
+        cell.outline = outline
+        cell.area, cell.major_axis, cell.minor_axis, cell.orientation, cell.mitosis = row[:5]
+        cell.intensity, cell.ring, cell.background = ({"GFP": level} for level in row[5:])
+
+
+def colony(
+    stream: str, founders: int, ids: Iterator[int], seed: int, detailed: bool
+) -> Iterator[Positions]:
     rng = np.random.default_rng(seed)
     lives = [(next(ids), 0, None if index else "followed") for index in range(founders)]
     places, velocities = rng.uniform(0, SIDE, (founders, 2)), np.zeros((founders, 2))
@@ -61,6 +76,8 @@ def colony(stream: str, founders: int, ids: Iterator[int], seed: int) -> Iterato
             Cell(*life, *values, "tracking" if values[-1] > 0.8 else "uncertain")
             for life, values in zip(lives, measures.round(2).tolist(), strict=True)
         ]
+        if detailed:
+            add_details(cells, places, rng)
         seconds, shape = frame * INTERVAL, (SIDE, SIDE)
         yield Positions(
             stream=stream,
@@ -73,9 +90,9 @@ def colony(stream: str, founders: int, ids: Iterator[int], seed: int) -> Iterato
         )
 
 
-def made_up_run(rows: int, streams: int) -> Iterator[Positions]:
+def made_up_run(rows: int, streams: int, detailed: bool) -> Iterator[Positions]:
     founders, ids = max(1, round(rows / streams / FRAMES / GROWTH)), count(1)
-    colonies = [colony(f"Pos{index}", founders, ids, index) for index in range(streams)]
+    colonies = [colony(f"Pos{index}", founders, ids, index, detailed) for index in range(streams)]
     for visit in zip(*colonies, strict=True):
         yield from visit
 
@@ -118,11 +135,12 @@ def main() -> None:
     parser.add_argument("--streams", type=int, default=24)
     parser.add_argument("--only", nargs="+", choices=OUTPUTS, default=list(OUTPUTS))
     parser.add_argument("--record", action="store_true", help="read a data folder, not a table")
+    parser.add_argument("--boxes", action="store_true", help="without outlines, shape or signals")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         name, write = ("data", write_record) if options.record else ("tracks.csv", write_table)
         source = Path(scratch, name)
-        rows = write(made_up_run(options.rows, options.streams), source)
+        rows = write(made_up_run(options.rows, options.streams, not options.boxes), source)
         print(f"{rows:,} rows in {options.streams} streams")
         for name in options.only:
             seconds, peak = measure([*OUTPUTS[name], str(source)], Path(scratch))

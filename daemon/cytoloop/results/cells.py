@@ -30,7 +30,7 @@ def cell_table(
 
     The columns `length_unit` and `time_unit` say what they are measured in.
     """
-    with open_streams(source, run, stream) as streams:
+    with open_streams(source, run, stream, outlines=False) as streams:
         units = Units.of(streams)
         groups = assign_conditions([each.name for each in streams], conditions)
         return join_cells(

@@ -39,19 +39,20 @@ def sample_places(stream: Stream, units: Units, rule: DriftRule = "auto") -> Pla
     points = (_points(stream) - centres) * scale - drift.repeat(np.diff(frames, append=len(steps)))
     if not (velocity := _steady_velocity(drift, steps[frames])):
         return Places(points, "")
+    slip = _common_slip(stream, points, velocity)
     if rule != "auto":
         reason = "as asked"
     elif lead:
         reason = f"as the ground between the cells {'stayed' if keep else 'moved too'}"
     elif staged:
         reason = "as the stage's moves are known"
-    elif _is_rigid(stream, points, velocity):
+    elif slip is not None:
         reason = "as the cells moved as one body"
     else:
         keep, reason = True, "as it could be the cells moving together"
     pace = f"{abs(velocity):.2g} {units.length} a frame"
     note = f"A steady shift of {pace} is {'left in' if keep else 'taken out'}, {reason}."
-    return Places(points + velocity * steps if keep else points, note)
+    return Places(points + (velocity if keep else -(slip or 0)) * steps, note)
 
 
 def _points(stream: Stream, prefix: str = "") -> np.ndarray:
@@ -66,12 +67,16 @@ def _steady_velocity(drift: np.ndarray, steps: np.ndarray) -> complex:
     return complex(np.median(velocities.real), np.median(velocities.imag))
 
 
-def _is_rigid(stream: Stream, points: np.ndarray, velocity: complex) -> bool:
-    """Cells that truly move together still differ in pace and heading."""
+def _common_slip(stream: Stream, points: np.ndarray, velocity: complex) -> complex | None:
+    """If the cells keep pace with the field, the velocity that is left: the shifts' own error.
+
+    Cells that truly move together still differ in pace and heading.
+    """
     rows = pd.DataFrame({"x": points.real, "y": points.imag, "step": stream["step"]}, copy=False)
     seen = np.asarray(stream.text("state") != "lost")
     cells = rows[seen].groupby(stream["cell"][seen])
     travel = cells.last() - cells.first()
     travel = travel[travel.step >= max(travel.step.median(), 1)]
-    shares = np.hypot(travel.x, travel.y) / (abs(velocity) * travel.step)
-    return len(shares) >= FEWEST_RIGID and bool(shares.median() < RIGID)
+    x, y = travel.x / travel.step, travel.y / travel.step
+    rigid = len(travel) >= FEWEST_RIGID and np.hypot(x, y).median() < RIGID * abs(velocity)
+    return complex(x.median(), y.median()) if rigid else None

@@ -31,7 +31,7 @@ def margin(deviation: ArrayLike, count: ArrayLike) -> np.ndarray:
 def mean(values: ArrayLike) -> Estimate:
     known = _known(values)
     if len(known) < 2:
-        return Estimate(*known.tolist(), n=len(known))
+        return Estimate(float(known[0]), n=1) if len(known) else Estimate()
     centre, half = float(known.mean()), float(margin(known.std(ddof=1), len(known)))
     return Estimate(centre, centre - half, centre + half, len(known))
 
@@ -40,8 +40,8 @@ def median(values: ArrayLike) -> Estimate:
     """The interval lies between two of the values, and assumes no distribution."""
     known = np.sort(_known(values))
     rank = math.floor((len(known) + 1 - Z * math.sqrt(len(known))) / 2)
-    bounds = (known[rank - 1], known[-rank]) if rank > 0 else (math.nan, math.nan)
-    return Estimate(float(np.median(known)) if len(known) else math.nan, *bounds, len(known))
+    low, high = (known[rank - 1], known[-rank]) if rank > 0 else (math.nan, math.nan)
+    return Estimate(float(np.median(known)) if len(known) else math.nan, low, high, len(known))
 
 
 def median_time(ages: np.ndarray, ended: np.ndarray) -> Estimate:

@@ -13,7 +13,7 @@ def napari_tracks(
     source: Source, run: str | None = None, stream: str | None = None
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """One stream's `data` and `options` for `viewer.add_tracks(data, **options)`."""
-    with open_streams(source, run, stream) as streams:
+    with open_streams(source, run, stream, outlines=False) as streams:
         if len(streams) > 1:
             raise ValueError(f"choose a stream: {', '.join(each.name for each in streams)}")
         rows = streams[0].seen()

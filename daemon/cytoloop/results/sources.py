@@ -1,10 +1,12 @@
 """The rows of a run or a table, read a part at a time."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import msgspec
 import pandas as pd
@@ -19,8 +21,11 @@ from cytoloop.results.readers.positions import read_messages
 from cytoloop.results.schema import LINE, REQUIRED, Tables, empty_frames
 from cytoloop.results.streams import Stream, split_streams
 from cytoloop.service.record import read_positions
-from cytoloop_client.messages import DEFAULT_STREAM
+from cytoloop_client.messages import DEFAULT_STREAM, Positions
+from cytoloop_client.table import EmptyFrames
 from cytoloop_client.text import listed
+
+logger = logging.getLogger(__name__)
 
 _PART_ROWS = 100_000
 
@@ -30,24 +35,37 @@ def read_tracks(source: Source, run: str | None = None, stream: str | None = Non
     return pa.concat_tables(read_rows(source, run, stream)).drop_columns(LINE).to_pandas()
 
 
-def read_rows(source: Source, run: str | None = None, stream: str | None = None) -> Tables:
-    parts = _with_plain_parents(_all_rows(source, run))
+def read_rows(
+    source: Source,
+    run: str | None = None,
+    stream: str | None = None,
+    outlines: bool = True,
+    on_damage: Callable[[str], None] = logger.warning,
+) -> Tables:
+    """Without `outlines` it is quicker. `on_damage` is told of what a record has lost."""
+    if folder := run_folder(source, run):
+        source = read_positions(folder, outlines=outlines, on_damage=on_damage)
+    parts = _with_plain_parents(_all_rows(source, outlines))
     return _in_parts(parts if stream is None else _only(stream, parts))
 
 
 @contextmanager
 def open_streams(
-    source: Source, run: str | None = None, stream: str | None = None
+    source: Source, run: str | None = None, stream: str | None = None, **options: Any
 ) -> Iterator[list[Stream]]:
-    """Each field of view. Those of several tables are named after their files."""
+    """Each field of view. Those of several tables are named after their files.
+
+    `options` are those of `read_rows`.
+    """
     paths = several_files(source)
     with ExitStack() as stack:
         if not paths:
-            yield stack.enter_context(split_streams(read_rows(source, run, stream), stream))
+            rows = read_rows(source, run, stream, **options)
+            yield stack.enter_context(split_streams(rows, stream))
             return
         streams: list[Stream] = []
         for path, name in zip(paths, distinct_names(paths), strict=True):
-            its = stack.enter_context(split_streams(read_rows(path, run)))
+            its = stack.enter_context(split_streams(read_rows(path, run, **options)))
             named = (name if each.name == DEFAULT_STREAM else f"{name}/{each.name}" for each in its)
             streams += (replace(e, name=n, source=name) for e, n in zip(its, named, strict=True))
         if not (chosen := [each for each in streams if stream in (None, each.name)]):
@@ -60,19 +78,17 @@ def _no_stream(stream: str | None, names: Iterable[str]) -> ValueError:
     return ValueError(f"there is no stream {stream!r}; the streams are: {known}")
 
 
-def _all_rows(source: Source, run: str | None) -> Tables:
+def _all_rows(source: Source, outlines: bool) -> Tables:
     if paths := several_files(source):
         raise ValueError(f"one table is needed here; name one of {listed(map(str, paths))}")
-    if folder := run_folder(source, run):
-        return read_messages(read_positions(folder))
     if isinstance(source, pd.DataFrame):
         return tables.read_data_frame(source)
     if not isinstance(source, str | os.PathLike):
-        return read_messages(source)
-    return _file_rows(Path(source))
+        return read_messages(cast(Iterable[Positions], source))
+    return _file_rows(Path(source), outlines)
 
 
-def _reader(path: Path) -> Tables:
+def _reader(path: Path, outlines: bool) -> Tables:
     if path.is_dir():
         return geff.read_geff(path) if geff.is_geff(path) else ctc.read_ctc(path)
     if path.suffix.lower() == ".parquet":
@@ -83,14 +99,14 @@ def _reader(path: Path) -> Tables:
         path, REQUIRED, trackmate_spots.SPOT_HEADINGS, *trackers.HEADINGS
     )
     if set(REQUIRED) <= set(layout.headings):
-        return tables.read_csv(path, layout)
+        return tables.read_csv(path, layout, outlines)
     if set(trackmate_spots.SPOT_HEADINGS) <= set(layout.headings):
         return trackmate_spots.read_spots(path, layout)
     return trackers.read_tracker_table(path, layout)
 
 
-def _file_rows(path: Path) -> Tables:
-    parts = _reader(path)
+def _file_rows(path: Path, outlines: bool) -> Tables:
+    parts = _reader(path, outlines)
     try:
         yield from parts
     except ValueError as error:
@@ -108,7 +124,9 @@ def _with_plain_parents(parts: Tables) -> Tables:
 
 def _only(stream: str, parts: Tables) -> Tables:
     """The note of a stream's last empty frames may be on another's row, and is moved."""
-    names, empty, last = set(), [], None
+    names: set[str] = set()
+    empty: list[EmptyFrames] = []
+    last = None
     for table in parts:
         runs = empty_frames(table)
         names.update(table["stream"].unique().to_pylist(), (run.stream for run in runs))

@@ -3,7 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from cytoloop.formats.table import write_table
-from cytoloop.results import cell_table, read_tracks
+from cytoloop.results import cell_table, export, read_tracks
 from cytoloop.results.readers import text_columns
 from support.lineages import AWKWARD, cell, family_run, positions
 
@@ -79,7 +79,7 @@ def test_a_label_stays_text(label):
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
-        cell_table(tmp_path / "a.csv")
+        export(tmp_path / "a.csv", tmp_path / "a.xml")
 
 
 def test_one_stream_can_be_picked():

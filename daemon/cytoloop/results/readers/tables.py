@@ -14,12 +14,13 @@ from cytoloop.results.schema import LINE, Tables, column_name, column_type, comp
 from cytoloop_client.table import unguard
 
 
-def read_csv(path: Path, layout: Layout) -> Tables:
+def read_csv(path: Path, layout: Layout, outlines: bool) -> Tables:
     headings = enumerate(zip(layout.spelled, layout.headings, strict=True))
     names = {
         place: name
         for place, (spelled, plain) in headings
         if (name := column_name(unguard(spelled)) or column_name(plain))
+        and (outlines or name != "outline")
     }
     frame_first = dict(sorted(names.items(), key=lambda item: item[1] != "frame"))
     for text in text_columns(path, layout, frame_first):

@@ -1,5 +1,6 @@
 """One self-contained HTML page about a run, for the morning after."""
 
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -28,6 +29,8 @@ from cytoloop_client.text import listed
 if TYPE_CHECKING:
     from cytoloop.formats.movies import Movie
 
+logger = logging.getLogger(__name__)
+
 RUN_POINTS = 1_000_000  # points of trajectory in the whole page, and as many of signals
 STREAM_POINTS = 100_000
 
@@ -55,7 +58,11 @@ def write_report(
             raise ValueError(f"cannot write {output}: end its name with {suffixes[0]}")
     with ExitStack() as stack:
         page, *cells_csv = (stack.enter_context(replacing(output)) for output in outputs)
-        streams = stack.enter_context(open_streams(source, run, stream))
+        damage: list[str] = []
+        opened = open_streams(source, run, stream, outlines=False, on_damage=damage.append)
+        streams = stack.enter_context(opened)
+        for sentence in damage:
+            logger.warning("%s", sentence)
         groups = assign_conditions([each.name for each in streams], conditions)
         units = Units.of(streams)
         grids = Grids.of(streams, units)
@@ -67,12 +74,15 @@ def write_report(
             add_pictures(
                 streams, [summary.page["doubts"] for summary in summaries], movies, channel
             )
-        page.write_text(_render(_title(source, run), units, grids, summaries), encoding="utf-8")
+        html = _render(_title(source, run), damage, units, grids, summaries)
+        page.write_text(html, encoding="utf-8")
         for draft in cells_csv:
             _write_cells(join_cells(summary.cells for summary in summaries), draft)
 
 
-def _render(title: str, units: Units, grids: Grids, summaries: list[Summary]) -> str:
+def _render(
+    title: str, warnings: list[str], units: Units, grids: Grids, summaries: list[Summary]
+) -> str:
     data = {
         "lengthUnit": units.length,
         "timeUnit": units.time,
@@ -89,7 +99,7 @@ def _render(title: str, units: Units, grids: Grids, summaries: list[Summary]) ->
     environment = jinja2.Environment(loader=loader, autoescape=True)
     environment.policies |= {"json.dumps_function": _json, "json.dumps_kwargs": {}}
     template = environment.get_template("report.html")
-    return template.render(title=title, version=version("cytoloop"), run=data)
+    return template.render(title=title, warnings=warnings, version=version("cytoloop"), run=data)
 
 
 def _json(data: Any) -> str:

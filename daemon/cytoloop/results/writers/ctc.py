@@ -86,9 +86,7 @@ def _masks(
     yield from repeat(blank, frames - done)
 
 
-def _paint(
-    mask: np.ndarray, labels: np.ndarray, outlines: list[np.ndarray], centres: np.ndarray
-) -> None:
+def _paint(mask: np.ndarray, labels: np.ndarray, outlines: list, centres: np.ndarray) -> None:
     """A label must be on its frame, so a cell that is hidden or too thin gets one pixel."""
     owners, pixels = covered_pixels(outlines, mask.shape)
     flat, painted = mask.ravel(), labels[owners]
@@ -108,7 +106,8 @@ def _paint(
 
 def _encode(mask: np.ndarray) -> bytes:
     """On long runs of one value, zlib-ng is six times as fast as tifffile's own choice."""
-    file, strip = BytesIO(), bytes(imagecodecs.zlibng_encode(mask, 2))
-    layout = {"shape": mask.shape, "dtype": mask.dtype, "rowsperstrip": len(mask)}
+    strip = bytes(imagecodecs.zlibng_encode(mask, 2))  # type: ignore[arg-type]
+    file = BytesIO()
+    layout: dict = {"shape": mask.shape, "dtype": mask.dtype, "rowsperstrip": len(mask)}
     tifffile.imwrite(file, iter([strip]), compression="zlib", metadata=None, **layout)
     return file.getvalue()

@@ -32,7 +32,7 @@ def write_geff(stream: Stream, path: Path) -> None:
     _store(root, "nodes/ids", np.arange(len(lineage.order)))
     _store(root, "edges/ids", lineage.links())
     root.create_group("edges/props")
-    described = {}
+    described: dict[str, dict[str, Any]] = {}
     for name, values, missing in _properties(rows, lineage):
         _store(root, f"nodes/props/{name}/values", values)
         if missing is not None and missing.any():
