@@ -18,7 +18,7 @@ from cytoloop_client.wire import encode
 GAPS = 32  # between a stream's latest frames, from which its usual interval is told
 STALLED_INTERVALS, STALLED_SECONDS = 3, 10.0
 IDLE_INTERVALS = 10
-RECENT_BYTES = 2**20  # of positions stay in memory, for clients that keep up by asking
+RECENT_BYTES = 2**23  # of positions stay in memory, for clients that keep up by asking
 MAX_DEAD = 100  # labels kept for a stream
 
 
