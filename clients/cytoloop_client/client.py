@@ -85,10 +85,16 @@ class Client(Closing):
         *marks: Mark,
         stream: str = DEFAULT_STREAM,
         frame: int | None = None,
+        strict: bool = False,
         run: str | None = None,
     ) -> list[Cell]:
-        """Mark cells on the newest frame, or on the recent one that the user was looking at."""
-        return self._edit(requests.MarkCells(marks=marks, stream=stream, frame=frame, run=run))
+        """Mark cells on the newest frame, or on the recent one that the user was looking at.
+
+        With `strict`, a click that lies on no cell is refused.
+        """
+        return self._edit(
+            requests.MarkCells(marks=marks, stream=stream, frame=frame, strict=strict, run=run)
+        )
 
     def rename(
         self,
@@ -108,10 +114,13 @@ class Client(Closing):
         stream: str = DEFAULT_STREAM,
         frame: int | None = None,
         *,
+        strict: bool = False,
         run: str | None = None,
     ) -> Cell:
         """Move a track to where its cell really is. If another is there, they change places."""
-        request = requests.Correct(cell=cell, mark=mark, stream=stream, frame=frame, run=run)
+        request = requests.Correct(
+            cell=cell, mark=mark, stream=stream, frame=frame, strict=strict, run=run
+        )
         return self._edit(request)[0]
 
     def forget(

@@ -32,6 +32,7 @@ class MarkCells(Command, tag="mark", kw_only=True):
     marks: Annotated[tuple[Mark, ...], Meta(min_length=1)]
     stream: Name = DEFAULT_STREAM
     frame: Whole | None = None
+    strict: bool = False  # refused if a click lies on no cell
 
 
 class Rename(Command, tag="rename", kw_only=True):
@@ -45,6 +46,7 @@ class Correct(Command, tag="correct", kw_only=True):
     mark: Mark
     stream: Name = DEFAULT_STREAM
     frame: Whole | None = None
+    strict: bool = False
 
 
 class Forget(Command, tag="forget", kw_only=True):

@@ -118,17 +118,22 @@ class Engine:
         return stream.positions
 
     def mark(
-        self, marks: Sequence[Mark], stream: str = DEFAULT_STREAM, frame: int | None = None
+        self,
+        marks: Sequence[Mark],
+        stream: str = DEFAULT_STREAM,
+        frame: int | None = None,
+        strict: bool = False,
     ) -> list[Cell]:
         """Mark cells on the newest frame, or on a recent one, and return them as they are now.
 
         A mark on a tracked cell sets its label. Otherwise it starts a track or, if its label is
-        in use, moves that track to the mark.
+        in use, moves that track to the mark. With `strict`, a click on no cell is refused.
         """
         owner = self._editor(stream).stream
-        marks = self._on_newest(marks, owner, frame)
+        marks = self._on_newest(marks, owner, frame, strict)
         self._check(marks, owner.positions.shape, owner.positions.cells)
-        return self._edit(stream, self._changes_for(marks, owner))[: len(marks)] if marks else []
+        planned = self._changes_for(marks, owner, strict)
+        return self._edit(stream, planned)[: len(marks)] if marks else []
 
     def rename(self, cell: int | str, label: str | None, stream: str = DEFAULT_STREAM) -> Cell:
         """Set the label of a cell, given by its id or its label; with None, remove it."""
@@ -136,17 +141,22 @@ class Engine:
         return self._edit(stream, changes.for_renaming(found, label, self.positions(stream)))[0]
 
     def correct(
-        self, cell: int | str, mark: Mark, stream: str = DEFAULT_STREAM, frame: int | None = None
+        self,
+        cell: int | str,
+        mark: Mark,
+        stream: str = DEFAULT_STREAM,
+        frame: int | None = None,
+        strict: bool = False,
     ) -> Cell:
         """Move a track, with its id, label and lineage, to where its cell really is.
 
-        If another track is there, the two change places.
+        If another track is there, the two change places. `strict` is as for `mark`.
         """
         editor = self._editor(stream)
         found, owner = editor.find(cell), editor.stream
-        [mark] = self._on_newest([mark], owner, frame)
+        [mark] = self._on_newest([mark], owner, frame, strict)
         check_marks([mark], owner.positions.shape)
-        size = partial(self._sized, owner, self._image(stream))
+        size = partial(self._sized, owner, self._image(stream), strict=strict)
         return self._edit(stream, changes.for_correction(found, mark, owner.positions, size))[0]
 
     def forget(self, cell: int | str, stream: str = DEFAULT_STREAM) -> Cell:
@@ -269,11 +279,15 @@ class Engine:
         rows = {cell.cell: cell for cell in now.cells}
         return [rows.get(change.cell.cell, change.cell) for change in planned]
 
-    def _changes_for(self, marks: Sequence[Mark], stream: Stream) -> list[Change]:
-        size = partial(self._sized, stream, self._image(stream.name))
+    def _changes_for(
+        self, marks: Sequence[Mark], stream: Stream, strict: bool = False
+    ) -> list[Change]:
+        size = partial(self._sized, stream, self._image(stream.name), strict=strict)
         return changes.for_marks(marks, stream.positions, size, self._new_id)
 
-    def _sized(self, stream: Stream, image: np.ndarray | None, marks: Sequence[Mark]) -> list[Mark]:
+    def _sized(
+        self, stream: Stream, image: np.ndarray | None, marks: Sequence[Mark], strict: bool = False
+    ) -> list[Mark]:
         """The marks, all with boxes. With no image to measure it in, a cell has the usual size."""
         points = [(mark.x, mark.y) for mark in marks if mark.width is None]
         now, usual = stream.positions, stream.cell_size
@@ -285,7 +299,9 @@ class Engine:
         each = iter(boxes)
         return [m if m.width else replace(m, **next(each)._asdict()) for m in marks]
 
-    def _on_newest(self, marks: Sequence[Mark], stream: Stream, frame: int | None) -> list[Mark]:
+    def _on_newest(
+        self, marks: Sequence[Mark], stream: Stream, frame: int | None, strict: bool
+    ) -> list[Mark]:
         """Marks that were made on a recent frame, at the places that their cells have now."""
         marks = _checked(FrameHeader(), {"marks": marks}).marks
         if frame in (None, stream.positions.frame):
@@ -294,7 +310,7 @@ class Engine:
         if not frames:
             raise ValueError(f"frame {frame} is not among the recent ones; mark on a newer frame")
         check_marks(marks, frames[0].image.shape)
-        places = self._follow(frames, self._sized(stream, frames[0].image, marks))
+        places = self._follow(frames, self._sized(stream, frames[0].image, marks, strict))
         if not all(places):
             raise ValueError(f"a cell marked on frame {frame} has since gone from view")
         return [place for place in places if place]

@@ -150,11 +150,18 @@ class Control:
         match command:
             case requests.MarkCells():
                 check_marks(command.marks)
-                change = partial(engine.mark, command.marks, stream, command.frame)
+                change = partial(engine.mark, command.marks, stream, command.frame, command.strict)
             case requests.Rename():
                 change = partial(engine.rename, command.cell, command.label, stream)
             case requests.Correct():
-                change = partial(engine.correct, command.cell, command.mark, stream, command.frame)
+                change = partial(
+                    engine.correct,
+                    command.cell,
+                    command.mark,
+                    stream,
+                    command.frame,
+                    command.strict,
+                )
             case requests.Forget():
                 change = partial(engine.forget, command.cell, stream)
             case requests.Undo():
