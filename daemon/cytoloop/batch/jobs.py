@@ -15,6 +15,7 @@ from cytoloop.batch.single import track_movie
 from cytoloop.formats.marks import Marks
 from cytoloop.formats.movies import Movie
 from cytoloop.formats.segmentation import Segmentation
+from cytoloop.threads import limit_threads
 from cytoloop.tracking import TrackingSettings
 from cytoloop_client.messages import PROTOCOL_VERSION, Positions
 
@@ -29,6 +30,7 @@ class Job:
     segmentation: Segmentation | None
 
     def track(self) -> Iterator[Positions]:
+        limit_threads(self.settings.threads)
         return track_movie(self.movie, self.settings, self.marks, self.video, self.segmentation)
 
     def run(self) -> bytes:

@@ -1,9 +1,9 @@
 """A table that several jobs fill, and that remembers which of them are done."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from cytoloop.batch.jobs import Job, read_parts
@@ -30,14 +30,15 @@ class Table:
         with replacing(self._part(job)) as draft:
             draft.write_bytes(part)
 
-    def write(self) -> None:
-        """Write the table from the jobs that are done, unless it already holds just those."""
-        parts = [self._part(job) for job in self.jobs if self.has(job)]
-        receipt = self._folder / "written"
-        if not parts or (receipt.exists() and receipt.read_text() == self._state(parts)):
-            return
-        self.write_tracks(read_parts(parts))
-        receipt.write_text(self._state(parts))
+    def is_written(self) -> bool:
+        """Whether the table and its masks hold just the jobs that are done."""
+        return self._receipt.exists() and self._receipt.read_text() == self._state()
+
+    def write(self, done: Iterator[Job]) -> None:
+        """Write the table from its jobs as they come, unless none does."""
+        if first := next(done, None):
+            self.write_tracks(read_parts(map(self._part, chain([first], done))))
+            self._receipt.write_text(self._state())
 
     def write_tracks(self, tracks: Iterable[Positions]) -> int:
         """Write the table and the masks from one stream after another, and count the rows."""
@@ -58,10 +59,14 @@ class Table:
     def _folder(self) -> Path:
         return self.path.parent / PARTS_FOLDER / self.path.name
 
+    @property
+    def _receipt(self) -> Path:
+        return self._folder / "written"
+
     def _part(self, job: Job) -> Path:
         return self._folder / f"{job.fingerprint}.jsonl.gz"
 
-    def _state(self, parts: list[Path]) -> str:
+    def _state(self) -> str:
         outputs = (self.path, *self.masks.values())
         written = [(path.name, path.exists() and path.stat().st_mtime_ns) for path in outputs]
-        return repr((written, [part.name for part in parts]))
+        return repr((written, [job.fingerprint for job in self.jobs if self.has(job)]))

@@ -4,10 +4,11 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from queue import SimpleQueue
 from uuid import uuid4
 
 from cytoloop.batch.jobs import Job
@@ -16,41 +17,53 @@ from cytoloop.extras import needs_extra
 CONNECT_SECONDS = 10
 
 Outcome = tuple[Job, bytes | str]  # its part, or why it failed
+Outcomes = Generator[Outcome, None, None]
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_here(jobs: Sequence[Job]) -> Iterator[Outcome]:
-    return ((job, _attempt(job)) for job in jobs)
+def run_here(jobs: Sequence[Job]) -> Outcomes:
+    for job in jobs:
+        yield job, _attempt(job)
 
 
-def run_on_cores(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
-    """Each worker is a pool of its own, so one that crashes takes only its own job with it."""
-    waiting = list(reversed(jobs))
-    idle = [_worker() for _ in range(min(count, len(jobs)))]
-    running: dict[Future[bytes | str], tuple[Job, ProcessPoolExecutor]] = {}
+def run_on_cores(jobs: Sequence[Job], count: int) -> Outcomes:
+    """Each worker is a pool of its own, so one that crashes takes only its own job with it.
+
+    Threads hand the jobs out, so that no worker waits while the caller writes a table.
+    """
+    idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+    for _ in range(count):
+        idle.put(_worker())
+
+    def run(job: Job) -> Outcome:
+        worker = idle.get()
+        try:
+            return job, worker.submit(_attempt, job).result()
+        except BrokenProcessPool:
+            worker = _worker()
+            return job, "its process was killed or crashed"
+        finally:
+            idle.put(worker)
+
     others = set(multiprocessing.active_children())
+    threads = ThreadPoolExecutor(count, thread_name_prefix="job")
     try:
-        while waiting or running:
-            while waiting and idle:
-                job, worker = waiting.pop(), idle.pop()
-                running[worker.submit(_attempt, job)] = job, worker
-            # On Windows, Ctrl-C is noticed only between waits.
-            for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
-                job, worker = running.pop(future)
-                crashed = isinstance(future.exception(), BrokenProcessPool)
-                idle.append(_worker() if crashed else worker)
-                yield job, "its process was killed or crashed" if crashed else future.result()
+        running = {threads.submit(run, job) for job in jobs}
+        while running:  # on Windows, Ctrl-C is noticed only between waits
+            done, running = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
     finally:
-        for worker in idle:
-            worker.shutdown()
+        threads.shutdown(wait=False, cancel_futures=True)
+        while not idle.empty():
+            idle.get().shutdown()
         for child in set(multiprocessing.active_children()) - others:
             child.terminate()
 
 
-def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:
+def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Outcomes:
     """The scheduler hands a job to another worker if its own is lost."""
     with needs_extra("cluster", "--scheduler"):
         from distributed import Client, as_completed

@@ -15,8 +15,10 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from threadpoolctl import threadpool_info
 
 from cytoloop.batch.workers import run_on_cores
+from cytoloop.threads import limit_threads
 from support.blobs import draw
 from support.commands import cytoloop
 from support.waiting import wait_until
@@ -152,12 +154,16 @@ def test_local_cores_give_the_serial_result(movies):
     assert not multiprocessing.active_children()
 
 
+def test_tracking_keeps_libraries_to_the_threads_asked_for(movies):
+    limit_threads(2)
+    track("a.tif", "--out", "t.csv", *ALL)
+    assert {cv2.getNumThreads(), *(pool["num_threads"] for pool in threadpool_info())} == {1}
+
+
 def test_a_process_that_crashes_costs_only_its_own_job():
     jobs = [SimpleNamespace(run=run) for run in (partial(os._exit, 1), partial(bytes, 2))]
-    assert [outcome for _, outcome in run_on_cores(jobs, 1)] == [
-        "its process was killed or crashed",
-        b"\0\0",
-    ]
+    outcomes = {outcome for _, outcome in run_on_cores(jobs, 1)}
+    assert outcomes == {"its process was killed or crashed", b"\0\0"}
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_serial_result(movies):

@@ -124,6 +124,13 @@ def test_movies_in_a_folder_are_positions_whatever_their_names(tmp_path):
     assert open_movie(tmp_path).streams == names
 
 
+def test_movies_with_one_name_are_kept_apart(tmp_path):
+    for name in ("A/m.tif", "A/m.tiff", "B/m.tif"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        tifffile.imwrite(tmp_path / name, [plane(0)] * 2, imagej=True, metadata={"axes": "TYX"})
+    assert open_movie(tmp_path, Reading(names="*/*")).streams == ["A/m", "A/m.tiff", "B/m"]
+
+
 def test_a_broken_movie_does_not_hide_those_beside_it(tmp_path):
     for name in ("control.tif", "drug.tif"):
         tifffile.imwrite(tmp_path / name, np.stack([plane(n) for n in range(6)]))

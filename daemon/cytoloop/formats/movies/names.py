@@ -43,7 +43,6 @@ class NameReader:
     def __init__(self, folder: Path, reading: Reading) -> None:
         self._folder, self._reading = folder, reading
         self._pattern = _Pattern(reading.names) if reading.names else None
-        self._makers: dict[Path, str] = {}
 
     def entries(self) -> list[str]:
         """The folder's names, with `a/b` for each one within a subfolder that is part of it."""
@@ -52,11 +51,12 @@ class NameReader:
 
     def maker(self, planes: Sequence[Plane]) -> str | None:
         """The plate imager whose spelling these planes' names have."""
-        return self._makers.get(planes[0].path)
+        plate = read_plate_name(self._name(planes[0].path).rpartition(".")[0])
+        return plate.maker if plate and not self._pattern else None
 
     def read(self, path: Path) -> tuple[str, Plane] | None:
         """Give the series that a file belongs to and its plane, or None if it is not wanted."""
-        name = "/".join(path.parts[len(self._folder.parts) :])
+        name = self._name(path)
         stem = name.rpartition(".")[0]
         load = partial(_load, path, self._reading)
         if self._pattern:
@@ -64,7 +64,6 @@ class NameReader:
                 return None
             series = "#"
         elif plate := read_plate_name(stem):
-            self._makers[path] = plate.maker
             plane = Plane(path, plate.position, (plate.time,), plate.channel, plate.z, load)
             return f"{plate.series}{plate.maker}#", plane
         else:
@@ -107,6 +106,9 @@ class NameReader:
     def check(self, planes: Sequence[Plane], whole: bool) -> None:
         """Refuse names that can be read in two ways. `whole` says that no more will come."""
         check_order(planes, guessed=not (self._pattern or self.maker(planes)), whole=whole)
+
+    def _name(self, path: Path) -> str:
+        return "/".join(path.parts[len(self._folder.parts) :])
 
 
 class _Pattern:

@@ -246,6 +246,9 @@ def _side_by_side(folder: Path, files: list[Path], reading: Reading) -> Movie:
     covered: set[Path] = set()
     for file in files:
         if file not in covered:
-            movies[movie_name(file)] = movie = _attempt(_open_file, file, reading)
+            within = file.relative_to(folder)
+            name = within.with_name(movie_name(file)).as_posix()
+            movie = _attempt(_open_file, file, reading)
+            movies[within.as_posix() if name in movies else name] = movie
             covered |= movie.files
     return joined(folder, movies if len(movies) != 1 else {"": movie})
