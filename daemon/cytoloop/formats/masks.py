@@ -11,7 +11,7 @@ import tifffile
 
 from cytoloop.formats.atomic import replacing
 from cytoloop_client.messages import Cell, Positions
-from cytoloop_client.outlines import Outline, label_image
+from cytoloop_client.outlines import Outline, covered_pixels
 
 MOST_EMPTY_PAGES = 100_000  # between two frames
 CLASSIC_BYTES = 2**32 - 2**26  # a longer file must be a BigTIFF, which plain ImageJ cannot open
@@ -46,6 +46,7 @@ class MaskWriter:
     def __init__(self, path: Path) -> None:
         self.pages = 0
         self._path = path
+        self._page = np.zeros((0, 0), np.uint32)  # reused: new memory costs more than drawing does
         self._tiff = tifffile.TiffWriter(path, ome=False)
 
     def write_positions(self, positions: Positions) -> None:
@@ -65,12 +66,21 @@ class MaskWriter:
         shape = tuple(shape)
         for _ in range(self.pages, frame):
             self._append(_empty_strip(shape), shape)
-        strip = _strip(label_image(outlines, ids, shape)) if len(outlines) else _empty_strip(shape)
+        strip = self._drawn(shape, ids, outlines) if len(outlines) else _empty_strip(shape)
         self._append(strip, shape)
         self.pages = frame + 1
 
     def close(self) -> None:
         self._tiff.close()
+
+    def _drawn(self, shape: Shape, ids: Iterable[int], outlines: Sequence[Outline]) -> bytes:
+        if self._page.shape != shape:
+            self._page = np.zeros(shape, np.uint32)
+        owners, pixels = covered_pixels(outlines, shape)
+        self._page.put(pixels, np.fromiter(ids, np.uint32)[owners])
+        strip = _strip(self._page)
+        self._page.put(pixels, 0)
+        return strip
 
     def _append(self, strip: bytes, shape: Shape) -> None:
         if not self._tiff.tiff.is_bigtiff and self._tiff.filehandle.tell() > CLASSIC_BYTES:
@@ -101,7 +111,7 @@ def _outline(cell: Cell) -> Outline:
 
 
 def _strip(labels: np.ndarray) -> bytes:
-    return bytes(imagecodecs.zlibng_encode(labels.data, level=2))
+    return bytes(imagecodecs.zlibng_encode(labels, level=2))  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4)

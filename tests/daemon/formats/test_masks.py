@@ -20,10 +20,10 @@ def test_page_n_is_frame_n_and_large_ids_do_not_wrap(tmp_path, monkeypatch, limi
     path = tmp_path / "m.tif"
     with masks.mask_writer(path) as writer:
         writer.write(1, (8, 12), [70_000], [SQUARE])
-        writer.write(4, (8, 12), [2], [SQUARE])
+        writer.write(4, (8, 12), [2], [np.add(SQUARE, (3, 0))])
         writer.write(5, (8, 12), [], [])
     expected = np.zeros((6, 8, 12), int)
-    expected[1, 3:5, 2:6], expected[4, 3:5, 2:6] = 70_000, 2
+    expected[1, 3:5, 2:6], expected[4, 3:5, 5:9] = 70_000, 2
     assert np.array_equal(tifffile.imread(path), expected)
     with tifffile.TiffFile(path) as tiff, Image.open(path) as independent:
         assert tiff.is_bigtiff == big

@@ -125,9 +125,10 @@ def test_movies_in_a_folder_are_positions_whatever_their_names(tmp_path):
 
 
 def test_movies_with_one_name_are_kept_apart(tmp_path):
+    frames = np.stack([plane(0), plane(1)])
     for name in ("A/m.tif", "A/m.tiff", "B/m.tif"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        tifffile.imwrite(tmp_path / name, [plane(0)] * 2, imagej=True, metadata={"axes": "TYX"})
+        tifffile.imwrite(tmp_path / name, frames, imagej=True, metadata={"axes": "TYX"})
     assert open_movie(tmp_path, Reading(names="*/*")).streams == ["A/m", "A/m.tiff", "B/m"]
 
 
