@@ -13,6 +13,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import tifffile
 
 from cytoloop_models.simulator import Recipe, simulate
@@ -24,7 +25,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     images = list(simulate(Recipe(cells=200, world=(768, 768)), frames=12).images)
-    frames = list(islice(cycle(images + images[-2:0:-1]), options.frames))
+    frames = np.stack(list(islice(cycle(images + images[-2:0:-1]), options.frames)))
     seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         movies = [Path(folder, f"{name}.tif") for name in "abcd"]

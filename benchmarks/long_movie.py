@@ -7,6 +7,7 @@ It needs Linux.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -89,6 +90,14 @@ def _tiff(path: Path, frames: Frames, count: int, **options: object) -> Path:
     return path
 
 
+def drop_from_cache(folder: Path) -> None:
+    """Else the short movie is read from memory, and the long one from the disk."""
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def measure(program: str, *arguments: object) -> str:
     command = [sys.executable, "-c", program + REPORT, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
@@ -110,6 +119,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as name:
                 write = imagej if kind == "track" else writers[kind]
                 movie = write(Path(name), islice(cycle(there_and_back), count), count)
+                drop_from_cache(Path(name))
                 if kind == "track":
                     marks = Path(name, "marks.csv")
                     marks.write_text(f"x,y,width\n{cell.x},{cell.y},{cell.width}")
