@@ -71,6 +71,7 @@ def test_only_holders_of_a_listed_key_are_heard(start_daemon, tmp_path):
         assert client.status().run
 
 
+@pytest.mark.posix
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_stops_it_cleanly_and_logs_are_one_line_an_event(start_daemon):
     daemon = start_daemon("--log-format", "json")
