@@ -134,12 +134,9 @@ class RecentringEngine(MDAEngine):
     def setup_event(self, event: MDAEvent) -> None:
         events = event.events if isinstance(event, SequencedEvent) else (event,)
         shots = list(map(self._recentring.form.read, events))
-        if not shots[0].is_image and shots[0].x is None and shots[0].z is None:
-            self._placed, self._shifted = [], event
-        else:
-            placements = self._recentring.place(shots)
-            self._placed = list(zip(shots, placements, strict=True))
-            self._shifted = _shift(event, placements)
+        placements = self._recentring.place(shots)
+        self._placed = list(zip(shots, placements, strict=True))
+        self._shifted = _shift(event, placements)
         super().setup_event(self._shifted)
 
     def exec_event(self, event: MDAEvent) -> Generator[Any, Any, None]:

@@ -114,8 +114,7 @@ class AcquisitionHook(Closing):
         for events in self._recentring.batches(self._plan, clock):
             if clock.is_over():
                 return
-            # They are due now, whatever the engine's own clock says.
-            acquisition.acquire([event | {"min_start_time": 0} for event in events])
+            acquisition.acquire([_without_past_start(event, clock.now()) for event in events])
             for event in events:
                 deadline = clock.now() + IMAGE_PATIENCE + event.get("exposure", 0) / 1000
                 while not (self._images.acquire(timeout=POLL) or clock.now() > deadline):
@@ -136,12 +135,18 @@ class AcquisitionHook(Closing):
             shot = self._recentring.form.read({"axes": metadata.get("Axes", {})})
             visit, pixels = gatherer.find(shot), decode_pixels(image, metadata)
             if visit and pixels is not None:
-                gatherer.add(visit, shot, pixels)
+                # The Java back end gives colour as B, G, R.
+                gatherer.add(visit, shot, pixels[..., ::-1] if image.ndim == 3 else pixels)
             self._images.release()
         return image, metadata
 
     def close(self) -> None:
         self._recentring.end()
+
+
+def _without_past_start(event: Event, now: float) -> Event:
+    """The engine's own clock starts later, at the first image, and would hold the event back."""
+    return event | {"min_start_time": 0} if event.get("min_start_time", 0) <= now else event
 
 
 def _camera_index(metadata: Mapping[str, Any]) -> int:

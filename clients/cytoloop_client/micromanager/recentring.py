@@ -50,8 +50,8 @@ class HookOptions(TypedDict, total=False):
 class Placement(NamedTuple):
     """Where to take a shot, and the visit that its image goes to, if it is to be tracked."""
 
-    x: float
-    y: float
+    x: float | None
+    y: float | None
     z: float | None
     visit: Visit | None
 
@@ -179,16 +179,27 @@ class Recentring(Generic[Event]):
 
     def _place(self, shot: Shot, wait: bool) -> Placement:
         self._has_autofocus |= shot.is_autofocus
+        known = self._sites.get(shot.stream)
+        if shot.is_aside and not (known and known.is_resumed):
+            return Placement(shot.x, shot.y, shot.z, None)
         site, planned = self._find_site(shot)
-        is_tracked = shot.is_image and shot not in self._untracked
-        if shot in self._untracked:
+        is_added = shot in self._untracked
+        if is_added:
             self._untracked -= Counter([shot])
-        elif not (site.visit and site.is_resumed and site.visit.includes(shot)):
+        elif not (shot.is_aside or site.is_visiting(shot)):
             self._begin_visit(site, shot, planned, wait)
         z = None if shot.z is None else shot.z + site.focus_shift
-        if is_tracked and site.visit:
-            self.gatherer.order(site.visit, shot, z)
-        return Placement(*site.place, z, site.visit if is_tracked else None)
+        if not shot.is_image:  # a move or an autofocus, which keeps to the axes that it names
+            x, y = site.shift(planned)
+            return Placement(None if shot.x is None else x, None if shot.y is None else y, z, None)
+        if is_added or site.visit is None:
+            return Placement(*site.place, z, None)
+        if mark := self._marks.pop(shot.stream, None):
+            site.visit.header.marks = (
+                replace(mark, label=mark.label or self._label or "followed"),
+            )
+        self.gatherer.order(site.visit, shot, z)
+        return Placement(*site.place, z, site.visit)
 
     def _find_site(self, shot: Shot) -> tuple[Site, Point]:
         """The shot's position and its planned place, by default where the stage first was."""
@@ -210,14 +221,12 @@ class Recentring(Generic[Event]):
         if positions := self._await_answer(shot.stream, wait):
             site.steer(positions, self._is_focus_locked, self._dry_run)
             self._report(shot.stream, site)
-        site.follow_plan(planned)
+        site.place, site.planned = site.shift(planned), planned
         header = read_header(self.microscope.settings())
         header.stream, header.frame, header.time = shot.stream, site.next_frame(shot), time.time()
         header.stage_x, header.stage_y = site.place
         size = self._sizes.get((shot.stream, shot.time_point))
         site.visit, site.is_resumed = Visit(header, shot.time_point, size), True
-        if mark := self._marks.pop(shot.stream, None):
-            header.marks = (replace(mark, label=mark.label or self._label or "followed"),)
 
     def _is_focus_locked(self) -> bool:
         return self._has_autofocus or self.microscope.is_focus_locked()

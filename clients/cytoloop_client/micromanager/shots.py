@@ -25,6 +25,11 @@ class Shot:
     is_autofocus: bool = field(default=False, compare=False)
 
     @property
+    def is_aside(self) -> bool:
+        """Whether it is of no visit at all, like a move to a dispenser."""
+        return not self.is_image and self.time_point is None
+
+    @property
     def is_whole_visit(self) -> bool:
         """Whether nothing suggests that other channels or slices belong with it."""
         return not self.channel and self.slice is None and self.channel_index is None

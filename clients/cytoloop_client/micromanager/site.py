@@ -50,10 +50,14 @@ class Site:
         is_near = any(math.dist(planned, place) <= SAME_PLACE for place in known)
         return is_near and (first.z == self._first.z or not self.focus_shift)
 
-    def follow_plan(self, planned: Point) -> None:
-        """Carry the shift over to the next visit's planned place."""
+    def shift(self, planned: Point) -> Point:
+        """Another planned place, shifted as the latest visit was."""
         (x, y), (old_x, old_y) = self.place, self.planned
-        self.place, self.planned = (x + planned[0] - old_x, y + planned[1] - old_y), planned
+        return x + planned[0] - old_x, y + planned[1] - old_y
+
+    def is_visiting(self, shot: Shot) -> bool:
+        """Whether the shot is of the latest visit, rather than the next."""
+        return bool(self.is_resumed and self.visit and self.visit.includes(shot))
 
     def next_frame(self, shot: Shot) -> int:
         """The time point where possible, and always after the last frame."""

@@ -33,7 +33,7 @@ class Visit:
     def includes(self, shot: Shot) -> bool:
         """Whether a shot at this position is of this visit, rather than the next."""
         if not shot.is_image:
-            return shot.time_point in (None, self.time_point)
+            return shot.time_point == self.time_point
         is_over = self.is_closed and shot.time_point is None
         return shot.time_point == self.time_point and shot not in self.heights and not is_over
 

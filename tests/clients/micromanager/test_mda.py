@@ -5,7 +5,7 @@ import queue
 import numpy as np
 import pytest
 from pymmcore_plus.core import SequencedEvent
-from useq import MDAEvent
+from useq import CustomAction, MDAEvent
 
 from cytoloop_client import Mark
 from cytoloop_client.micromanager import MitosisRule
@@ -97,6 +97,17 @@ def test_a_generator_is_tracked_as_its_sequence_is(client, order):
         assert "GFP" in client.latest().cells[0].intensity
     expected = {(name, t): (-1, 0, 1) for name in ("default", "1") for t in (0, 1)}
     assert results == [expected, expected]
+
+
+def test_an_event_that_takes_no_image_moves_only_the_axes_that_it_names(client):
+    lapse, places = Lapse(client).attach(), []
+    lapse.core.mda.events.eventStarted.connect(lambda _: places.append(lapse.core.getXPosition()))
+    act = CustomAction(name="dispense")
+    away, up = MDAEvent(x_pos=500, y_pos=0, action=act), MDAEvent(z_pos=0, action=act)
+    image = MDAEvent(x_pos=0, y_pos=0)
+    lapse.run(iter([away, up, *[image] * 4, away, up, image]))
+    assert places[-3:] == pytest.approx([15, 515, 515], abs=1.5)
+    assert frames(client) == list(range(5))
 
 
 def test_a_queued_visit_is_tracked_without_waiting_for_the_next(client):
