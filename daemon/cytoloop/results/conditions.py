@@ -71,8 +71,10 @@ def _read_plate_map(path: Path) -> dict[str, str]:
     layout = find_layout(path, *wanted)
     names = next(names for names in wanted if set(names) <= set(layout.headings))
     plate: dict[str, str] = {}
+    spellings: dict[str, str] = {}
     for line, place, condition in _grid(path, layout) if names is _GRID else _list(path, names):
         place, condition = unguard(place.strip()), unguard(condition.strip())
+        condition = spellings.setdefault(" ".join(condition.casefold().split()), condition)
         if place and condition and plate.setdefault(place, condition) != condition:
             raise ValueError(f"{line}: {place} is given a second condition")
     return plate

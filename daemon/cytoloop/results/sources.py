@@ -27,7 +27,7 @@ from cytoloop_client.text import listed
 
 logger = logging.getLogger(__name__)
 
-_PART_ROWS = 100_000
+_PART_ROWS = 50_000
 
 
 def read_tracks(source: Source, run: str | None = None, stream: str | None = None) -> pd.DataFrame:
@@ -96,11 +96,11 @@ def _reader(path: Path, outlines: bool) -> Tables:
     if path.suffix.lower() == ".xml":
         return trackmate.read_xml(path)
     layout = trackers.spaced_layout(path) or find_layout(
-        path, REQUIRED, trackmate_spots.SPOT_HEADINGS, *trackers.HEADINGS
+        path, REQUIRED, *trackmate_spots.HEADINGS, *trackers.HEADINGS
     )
     if set(REQUIRED) <= set(layout.headings):
         return tables.read_csv(path, layout, outlines)
-    if set(trackmate_spots.SPOT_HEADINGS) <= set(layout.headings):
+    if any(set(names) <= set(layout.headings) for names in trackmate_spots.HEADINGS):
         return trackmate_spots.read_spots(path, layout)
     return trackers.read_tracker_table(path, layout)
 

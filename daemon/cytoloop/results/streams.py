@@ -132,7 +132,8 @@ def split_streams(tables: Tables, default: str | None = None) -> Iterator[list[S
             names = table["stream"].to_pandas()
             table = table.drop_columns(["stream", "empty_frames"]).combine_chunks()
             for name, rows in names.groupby(names).indices.items():
-                parts[name].append(spool.store(table.take(rows)))
+                its = table if len(rows) == len(table) else table.take(rows)
+                parts[name].append(spool.store(its))
         never_any = (name for name, runs in empty.items() if runs[0].whole_stream)
         streams = [
             _in_order(Stream(name, first.schema, empty[name], spool, parts[name]))

@@ -49,6 +49,11 @@ def test_a_plate_map_that_does_not_fit_is_refused(tmp_path, text, message):
         assign_conditions(["A1"], tmp_path / "map.csv")
 
 
+def test_letter_case_makes_no_second_condition(tmp_path):
+    (tmp_path / "map.csv").write_text("well,condition\nA1,Drug A\nA2,drug  a\n")
+    assert set(assign_conditions(["A1", "A2"], tmp_path / "map.csv").values()) == {"Drug A"}
+
+
 def test_cycles_that_were_cut_short_do_not_shorten_the_median():
     rng = np.random.default_rng(0)
     cycles, watched = rng.lognormal(np.log(20), 0.35, (200, 150)), rng.uniform(0, 30, (200, 150))

@@ -47,7 +47,8 @@ def _typed(text: pa.Table, name: str, decimal: str) -> pa.ChunkedArray:
     kind, column = column_type(name), text[name]
     if pa.types.is_boolean(kind):
         words = pc.utf8_lower(pc.utf8_trim_whitespace(column))
-        return pc.match_substring_regex(words, r"^(true|1(\.0)?)$")
+        true = pc.match_substring_regex(words, r"^(true|1(\.0)?)$")
+        return pc.if_else(pc.equal(words, ""), None, true)
     if name == "outline":
         column = pc.utf8_trim(column, ' "')
         return pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column)

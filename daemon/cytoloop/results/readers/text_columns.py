@@ -15,7 +15,7 @@ import pyarrow.csv
 from cytoloop.formats.sheet import Layout, Row
 from cytoloop.results.schema import LINE
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**21
 
 
 def text_columns(path: Path, layout: Layout, names: Mapping[int, str]) -> Iterator[pa.Table]:

@@ -12,13 +12,13 @@ from cytoloop.results.readers.text_columns import numbers, read_numbers, text_co
 from cytoloop.results.readers.trackmate import PLACE, is_read, spot_columns
 from cytoloop.results.schema import LINE, Tables, refuse
 
-SPOT_HEADINGS = ("track_id", "position_x", "position_y", "frame")
+HEADINGS = [(f"track{s}id", f"position{s}x", f"position{s}y", "frame") for s in "_ "]
 _EDGE_HEADINGS = ("spot_source_id", "spot_target_id")
 
 
 def read_spots(path: Path, layout: Layout) -> Tables:
     """The links come from the table of edges beside it or, failing that, are inferred."""
-    keys = {place: heading.upper() for place, heading in enumerate(layout.headings) if heading}
+    keys = {at: name.upper().replace(" ", "_") for at, name in enumerate(layout.headings) if name}
     keys = dict(sorted(keys.items(), key=lambda item: item[1] != "FRAME"))
     text = pa.concat_tables(text_columns(path, layout, keys))
     titles = title_rows(text, "FRAME")

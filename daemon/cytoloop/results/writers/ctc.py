@@ -11,9 +11,10 @@ import pandas as pd
 import tifffile
 
 from cytoloop.results.lineage import Lineage
+from cytoloop.results.polygons import Polygons
 from cytoloop.results.streams import Stream
 from cytoloop.results.writers.masks import check_fits, outlines_by_frame
-from cytoloop_client.outlines import covered_pixels
+from cytoloop_client.outlines import covered_runs, ranges
 
 CONTENTS = ("mask*.tif", "res_track.txt", "labels.csv")
 MAX_LABELS = 2**16 - 1
@@ -88,12 +89,15 @@ def _masks(
 
 def _paint(mask: np.ndarray, labels: np.ndarray, outlines: list, centres: np.ndarray) -> None:
     """A label must be on its frame, so a cell that is hidden or too thin gets one pixel."""
-    owners, pixels = covered_pixels(outlines, mask.shape)
-    flat, painted = mask.ravel(), labels[owners]
+    corners, counts = Polygons.of_arrays(outlines)
+    owners, starts, stops = covered_runs(corners[:, 0], corners[:, 1], counts, mask.shape)
+    flat, pixels, painted = (
+        mask.ravel(),
+        ranges(starts, stops),
+        labels[owners].repeat(stops - starts),
+    )
     flat[pixels] = painted
-    shown = np.zeros(len(labels), bool)
-    shown[owners[flat[pixels] == painted]] = True
-    if shown.all():
+    if np.isin(labels, flat[starts[starts < stops]]).all():
         return
     areas = np.bincount(flat[pixels][flat[pixels] == painted], minlength=MAX_LABELS + 1)
     for label, centre in zip(labels.tolist(), centres.tolist(), strict=True):

@@ -26,9 +26,12 @@ def write_masks(stream: Stream, path: Path) -> None:
             f"a mask's pixels are cell ids, which must lie between 1 and {MAX_ID:,}; "
             "--format ctc renumbers them"
         )
+    shapes = np.stack([rows["frame_height"], rows["frame_width"]], 1)
+    shapes = np.where(shapes > 0, shapes, stream.shape)
     with closing(MaskWriter(path)) as masks:
         for step, cells, outlines in outlines_by_frame(rows):
-            masks.write(step, stream.shape, ids[cells], outlines)
+            shape = shapes[cells.start].astype(int).tolist()
+            masks.write(step, shape, ids[cells], outlines)
         if masks.pages <= max(stream.last_step, 0):
             masks.write(max(stream.last_step, 0), stream.shape, [], [])
 
