@@ -14,14 +14,15 @@ run.conditions.forEach((condition, index) => {
 const swatch = ({ stroke }) => svg("svg", { class: "swatch", viewBox: "0 0 22 8" }, svg("path", { d: "M2,4H20", ...stroke }));
 
 // A curve has `points` of [time, value, margin?], a `title`, and its path's `attributes`.
-// The view fits the values, and the intervals as far as they do not squash those.
-function drawCurves(figure, curves, { span = run.span, label = "Time", counts = false }) {
+// The view fits the values, and the intervals apart from unusually wide ones.
+function drawCurves(figure, curves, { span = run.span, label = "Time", counts = false, empty = "No values." }) {
   const points = curves.flatMap((curve) => curve.points);
   if (!points.length) {
-    return figure.replaceChildren(svg("text", { x: "50%", y: "45%", "text-anchor": "middle" }, "Nothing to show."));
+    return figure.replaceChildren(svg("text", { x: "50%", y: "45%", "text-anchor": "middle" }, empty));
   }
   const [lowest, highest] = [least, most].map((end) => end(points.map(([, value]) => value)));
-  const room = (highest - lowest || Math.abs(highest) || 1) / 2;
+  const usualMargin = Float64Array.from(points, ([, , margin]) => margin ?? 0).sort()[points.length >> 1];
+  const room = Math.max((highest - lowest) / 2, 1.2 * usualMargin) || Math.abs(highest) / 2 || 0.5;
   const reach = (sign) => points.map(([, value, margin]) => value + sign * (margin ?? 0));
   const low = counts ? 0 : Math.max(least(reach(-1)), lowest - room) - room / 10;
   const high = Math.max(Math.min(most(reach(1)), highest + room) + room / 10, counts ? 1 : -Infinity);
@@ -81,7 +82,7 @@ function drawSignals(measure) {
   for (const [id, when] of [["signal-time", "time"], ["signal-division", "division"]]) {
     const curves = measured.map((condition) => conditionCurve(condition, condition.signals[measure][when]));
     const reach = most(curves.flatMap(({ points }) => points.map(([time]) => Math.abs(time))));
-    drawCurves($(id), curves, when === "time" ? {} : { span: [-reach, reach], label: "Time from division" });
+    drawCurves($(id), curves, when === "time" ? {} : { span: [-reach, reach], label: "Time from division", empty: "No divisions." });
     drawLegend($(`${id}-legend`), measured, ({ signals }) => {
       const count = most([0, ...signals[measure][when].map((point) => point[3])]);
       return `up to ${counted(count, signals[measure].across)}`;
