@@ -26,9 +26,12 @@ def sample_places(stream: Stream, units: Units, rule: DriftRule = "auto") -> Pla
     scale, staged = units.scale(stream), on_stage(stream)
     frames, steps = run_starts(stream["step"]), stream["step"]
     shifts = np.diff(np.nan_to_num(_points(stream, "drift_")[frames]), prepend=0)
-    drift = (shifts * scale[frames]).cumsum()
     verdicts = stream.text("ground")[frames]
     lead = int((verdicts == "moved").sum()) - int((verdicts == "still").sum())
+    unreported = shifts == 0
+    if 2 * unreported.sum() > len(shifts) and (rule == "remove" or (rule == "auto" and lead > 0)):
+        shifts = np.where(unreported, _common_steps(stream), shifts)
+    drift = (shifts * scale[frames]).cumsum()
     # The field's measured shift also holds the stage's error, so it is the better guide.
     measured = np.isfinite(scale).all() and shifts.any()
     keep = rule == "keep" or (rule == "auto" and lead < 0)
@@ -57,6 +60,16 @@ def sample_places(stream: Stream, units: Units, rule: DriftRule = "auto") -> Pla
 
 def _points(stream: Stream, prefix: str = "") -> np.ndarray:
     return stream[f"{prefix}x"] + 1j * stream[f"{prefix}y"]
+
+
+def _common_steps(stream: Stream) -> np.ndarray:
+    """The median cell's step to each frame, in pixels; 0 where there are too few to tell."""
+    rows = pd.DataFrame({name: stream[name] for name in ("x", "y")}, copy=False)
+    rows = rows.where(pd.Series(stream.text("state") != "lost"), axis=0)
+    steps = rows.groupby([stream["cell"], np.nan_to_num(stream["frame_width"])]).diff()
+    frames = steps.groupby(stream["step"])
+    medians = frames.median().where(frames.count() >= FEWEST_RIGID, 0)
+    return (medians.x + 1j * medians.y).to_numpy()
 
 
 def _steady_velocity(drift: np.ndarray, steps: np.ndarray) -> complex:

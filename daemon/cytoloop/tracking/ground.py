@@ -19,13 +19,15 @@ TRAVEL = 5.0  # binned pixels of shift between two looks
 LEAST_FRAMES = 4  # between two looks
 LIKENESS = 0.8  # the correlation at which a landmark is found again
 LEAST_VOTES = 3
+FEWEST_CELLS = 3
 
 
 class Ground:
-    """Keeps small pictures of landmarks. A field that stays put costs nothing."""
+    """Keeps small pictures of landmarks. While the field stays put, no pixel is read."""
 
     def __init__(self) -> None:
         self._landmarks: list[tuple[int, int, np.ndarray]] = []  # x, y and its picture
+        self._places: dict[int, complex] = {}  # of the cells, when the landmarks were found
         self._binning, self._shape = 1, (0, 0)
         self._shift, self._frames = 0j, 0
 
@@ -35,18 +37,28 @@ class Ground:
         self._frames += 1
         if not positions.diameter or positions.flaw or self._frames < LEAST_FRAMES:
             return None
-        if abs(self._shift) < TRAVEL * self._binning:
+        places = {cell.cell: complex(cell.x, cell.y) for cell in positions.cells}
+        shift, self._frames = self._shift or self._common_travel(places), 0
+        self._places = self._places or places
+        if abs(shift) < TRAVEL * self._binning:
             return None
-        verdict = (
-            self._vote(_middle(image, self._binning)[0]) if image.shape == self._shape else None
-        )
+        same = image.shape == self._shape
+        verdict = self._vote(_middle(image, self._binning)[0], shift) if same else None
         self._binning, self._shape = math.ceil(positions.diameter / CELL), image.shape
         self._landmarks = _landmarks(image, positions, self._binning)
-        self._shift, self._frames = 0j, 0
+        self._shift, self._places = 0j, places
         return verdict
 
-    def _vote(self, picture: np.ndarray) -> GroundState | None:
-        shift = self._shift / self._binning
+    def _common_travel(self, places: dict[int, complex]) -> complex:
+        """The median cell's since the last look, for a drift that registration does not report."""
+        moves = np.array([places[cell] - at for cell, at in self._places.items() if cell in places])
+        if len(moves) < FEWEST_CELLS:
+            self._places, self._landmarks = {}, []
+            return 0j
+        return complex(np.median(moves.real), np.median(moves.imag))
+
+    def _vote(self, picture: np.ndarray, shift: complex) -> GroundState | None:
+        shift /= self._binning
         reach = math.ceil(1.4 * abs(shift)) + PATCH
         moved = still = 0
         for x, y, patch in self._landmarks:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from cytoloop.results import cell_table
 from cytoloop_client.messages import Event
@@ -71,6 +72,12 @@ def drifting(paces, ground=None):
 )
 def test_a_steady_shift_is_the_stages_or_the_cells(paces, ground, rule, speeds):
     assert cell_table(drifting(paces, ground), drift=rule).speed.tolist() == pytest.approx(speeds)
+
+
+def test_the_median_cell_stands_in_for_a_shift_that_only_the_ground_shows():
+    for ground, speeds in (("moved", [0.5, 0, 0.5]), ("still", [0.5, 1, 1.5])):
+        run = [replace(at, shift=(0, 0)) for at in drifting([1, 2, 3], ground)]
+        assert cell_table(run).speed.tolist() == pytest.approx(speeds)
 
 
 def walks(kind, noise, rng, cells=60, frames=80):
