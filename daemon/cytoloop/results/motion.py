@@ -17,6 +17,8 @@ FEWEST_STEPS = 20  # in a stream; with fewer, noise cannot be told from turning
 POOLED_STEPS = 10  # the weight of the whole stream's estimate in each cell's
 GAUSSIAN_EVENNESS = np.sqrt(np.pi) / 2
 CHANCE = 3.84  # of chi square with one degree of freedom, at 5%
+FREE_STEPS = 30  # for which a cell is taken to wander without being hemmed in
+SLACK = 4.0  # a random walk seldom spreads by less than a quarter of its mean
 OUTLIER = 3.0  # times a cell's median step: a longer one counts as that long in the covariances
 
 
@@ -67,6 +69,7 @@ def _true_shares(steps: np.ndarray, moved: np.ndarray, owners: np.ndarray) -> np
         return 1.0
     lengths = pd.Series(abs(steps)).where(moved)
     limits = OUTLIER * lengths.groupby(owners).transform("median")
+    most = _most_shares(steps, moved, owners)
     steps = steps * (limits / lengths).where(lengths > limits, 1).to_numpy()
     sums, pairs = _covariances(steps, moved, owners)
     pairs *= sums[0] > 0
@@ -80,7 +83,22 @@ def _true_shares(steps: np.ndarray, moved: np.ndarray, owners: np.ndarray) -> np
     own = (sums[1] / variances + POOLED_STEPS * pooled[1]) / (pairs[1] + POOLED_STEPS)
     shares, usual = (((1 + 2 * c1) / (1 + 2 * persistence)).clip(0, 1) for c1 in (own, pooled[1]))
     evenness = (abs(steps) / np.sqrt(variances)[owners]).sum() / pairs[0].sum()
-    return np.minimum(np.sqrt(shares) * _unevening(evenness, usual), 1)
+    return np.minimum(np.sqrt(shares) * _unevening(evenness, usual), np.sqrt(most))
+
+
+def _most_shares(steps: np.ndarray, moved: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """A bound on each cell's v / c0 that is far sharper for one that hardly moves.
+
+    Noise alone spreads its places by c0 / 2, and n random steps add about n v / 6 to that.
+    """
+    rows, count = np.bincount(owners), np.bincount(owners, moved)
+    places = steps.cumsum()
+    centres = (np.bincount(owners, places.real) + 1j * np.bincount(owners, places.imag)) / rows
+    spread = np.bincount(owners, abs(places - centres[owners]) ** 2) / np.maximum(rows - 1, 1)
+    c0 = np.bincount(owners, abs(steps) ** 2) / np.maximum(count, 1)
+    excess = spread / np.where(c0 > 0, c0, 1) - 0.5
+    most = SLACK * 6 * excess / count.clip(1, FREE_STEPS)
+    return np.where(count < POOLED_STEPS, 1, most.clip(0, 1))
 
 
 def _unevening(evenness: float, share: float) -> float:

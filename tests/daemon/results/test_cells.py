@@ -111,8 +111,8 @@ def test_noise_in_the_centres_is_not_speed(kind, noise):
 
 
 def test_still_cells_with_noisy_centres_are_nearly_still():
-    cells = cell_table(walks("still", 0.3, np.random.default_rng(0))[0])
-    assert cells.speed.median() < 0.2 * cells.raw_speed.median()
+    cells = cell_table(walks("still", 0.3, np.random.default_rng(0), frames=30)[0])
+    assert cells.speed.median() < 0.1 * cells.raw_speed.median()
 
 
 def test_a_correction_is_not_motion():
