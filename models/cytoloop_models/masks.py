@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,3 +26,18 @@ def measure_regions(labels: NDArray[np.integer]) -> Regions:
     sizes = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts) + 1
     centres = np.add.reduceat(points, starts) / areas[:, None]
     return Regions(ids.astype(np.int64), centres, sizes, areas)
+
+
+def depths(labels: NDArray[np.integer]) -> NDArray[np.float32]:
+    """Each pixel's distance from its region's outline. The image's edge is no outline."""
+    exact = labels.astype(np.float32)
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    inner = cv2.morphologyEx(exact, cv2.MORPH_GRADIENT, cross) == 0
+    distance = cv2.distanceTransform(inner.view(np.uint8), cv2.DIST_L2, 3)
+    return np.minimum(distance, max(labels.shape), dtype=np.float32) + np.float32(0.5)
+
+
+def widths(labels: NDArray[np.integer]) -> NDArray[np.float64]:
+    """Each label's width as `layout` defines it, by label; 0 for one that is absent."""
+    flat = labels.ravel()
+    return 6 * np.bincount(flat, depths(labels).ravel()) / np.bincount(flat).clip(1)

@@ -3,37 +3,38 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional
 
 from cytoloop_models import layout
-from cytoloop_models.quantise import integer_graph
-from cytoloop_models.runtime import read_weights
+from cytoloop_models.weights_file import read_weights, write_weights
 
 _HEAT_PRIOR = -4.0  # few grid points are centres
 
 
 class Trunk(nn.Module):
-    """Normalised images (N, 1, H, W) to the channels of `layout`, (N, C, H/2, W/2)."""
+    """Normalised images (N, 1, H, W) to the channels of `layout`, (N, H/2, W/2, C)."""
 
     def __init__(self) -> None:
         super().__init__()
-        layers = (*layout.FINE, *layout.COARSE, *layout.MERGED)
-        self.convolutions = nn.ModuleDict({each.name: _convolution(each) for each in layers})
+        self.convolutions = nn.ModuleDict({each.name: _convolution(each) for each in layout.LAYERS})
         self.norms = nn.ModuleDict(
-            {each.name: nn.BatchNorm2d(each.outputs, layout.NORM_EPSILON) for each in layers}
+            {each.name: nn.BatchNorm2d(each.outputs, layout.NORM_EPSILON) for each in layout.LAYERS}
         )
+        self.expand = nn.Conv2d(layout.EXPAND.inputs, layout.EXPAND.outputs, 1)
         self.output = nn.Conv2d(layout.OUTPUT.inputs, layout.OUTPUT.outputs, 1)
         assert self.output.bias is not None
         self.output.bias.data.view(layout.CHANNELS, -1)[layout.HEAT] = _HEAT_PRIOR
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         patches = functional.pixel_unshuffle(images, layout.PATCH)
-        fine = self._run(layout.FINE, patches.contiguous(memory_format=torch.channels_last))
-        coarse = functional.interpolate(self._run(layout.COARSE, fine), scale_factor=2)
-        outputs = self.output(self._run(layout.MERGED, fine + coarse))
-        return functional.pixel_shuffle(outputs, layout.PATCH // layout.STRIDE)
+        fine = self._run(layout.FINE_DOWN, patches.contiguous(memory_format=torch.channels_last))
+        coarse = self._run(layout.COARSE_DOWN, fine)
+        deep = self._run(layout.DEEP, coarse)
+        coarse = self._run(layout.COARSE_UP, coarse + functional.interpolate(deep, scale_factor=2))
+        fine = self._run(layout.FINE_UP, fine + functional.interpolate(coarse, scale_factor=2))
+        outputs = self.output(functional.relu6(self.expand(fine), inplace=True))
+        return functional.pixel_shuffle(outputs, layout.PATCH // layout.STRIDE).permute(0, 2, 3, 1)
 
     def _run(self, layers: tuple[layout.Layer, ...], features: torch.Tensor) -> torch.Tensor:
         for layer in layers:
@@ -42,10 +43,8 @@ class Trunk(nn.Module):
         return features
 
     def save(self, path: Path) -> None:
-        weights = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
-        graph = integer_graph({name: value.numpy() for name, value in weights.items()})
-        weights[layout.GRAPH] = torch.frombuffer(bytearray(graph), dtype=torch.uint8)
-        save_file(weights, path, layout.WEIGHTS_FORMAT)
+        state = self.state_dict()
+        write_weights({name: state[name].cpu().contiguous().numpy() for name in state}, path)
 
     @classmethod
     def load(cls, path: Path = layout.SHIPPED_WEIGHTS) -> "Trunk":

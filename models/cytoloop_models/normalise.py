@@ -5,12 +5,10 @@ import math
 import cv2
 import numpy as np
 
-WORKING_DIAMETER = 16.0
-BLOCK = 8  # the sides of a working image are multiples of this
 INPUT_RANGE = 4.0  # normalised values lie within plus or minus this
 
-_SURROUNDINGS = cv2.getGaussianKernel(9, 2.5, cv2.CV_32F)  # in blocks
-_FIELD_SHARE = 0.05  # of the whole image's variance, so that empty places stay quiet
+_BIN = 8  # pixels
+_SURROUNDINGS = cv2.getGaussianKernel(9, 2.5, cv2.CV_32F)  # in bins
 _GAIN = 3.0
 
 
@@ -56,8 +54,12 @@ def _span(start: float, length: float, binning: int, limit: int) -> tuple[slice,
     return slice(first * binning, last * binning), (start + 0.5) / binning - 0.5 - first
 
 
-def normalise(image: np.ndarray) -> np.ndarray:
-    """Remove bit depth, gain, bleaching and uneven light from a floating-point working image."""
+def normalise(image: np.ndarray, field_share: float = 0.06) -> np.ndarray:
+    """Remove bit depth, gain, bleaching and uneven light from a floating-point working image.
+
+    `field_share` of the whole image's variance is added to the local one, so that the noise of
+    empty places is not inflated.
+    """
     if image.itemsize > 4:
         low, high = cv2.minMaxLoc(image)[:2]
         gain = 1 / (high - low + 1e-9 * abs(high) + 1e-300)
@@ -66,12 +68,12 @@ def normalise(image: np.ndarray) -> np.ndarray:
     detail = image - cv2.resize(_local_mean(image), size)
     variance = _local_mean(detail * detail)
     # The last terms keep rounding errors in a flat image from being blown up.
-    floor = _FIELD_SHARE * cv2.mean(variance)[0] + (1e-5 * float(image[0, 0])) ** 2 + 1e-30
+    floor = field_share * cv2.mean(variance)[0] + (1e-5 * float(image[0, 0])) ** 2 + 1e-30
     detail *= cv2.resize(_GAIN / np.sqrt(variance + floor), size)
     return np.arcsinh(detail, out=detail)
 
 
 def _local_mean(image: np.ndarray) -> np.ndarray:
-    size = max(image.shape[1] // BLOCK, 1), max(image.shape[0] // BLOCK, 1)
+    size = max(image.shape[1] // _BIN, 1), max(image.shape[0] // _BIN, 1)
     blocks = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     return cv2.sepFilter2D(blocks, -1, _SURROUNDINGS, _SURROUNDINGS, borderType=cv2.BORDER_REFLECT)

@@ -63,17 +63,23 @@ def integer_graph(weights: dict[str, np.ndarray]) -> bytes:
             features = graph.convolve(features, *_folded(weights, layer), layer.stride, target)
         return features
 
+    def join(own: _Bytes, below: _Bytes) -> _Bytes:
+        enlarged, total = f"enlarged_{below.name}", _Bytes(f"sum_{own.name}", 2 * _ACTIVATION_STEP)
+        twice = np.array([1, 1, 2, 2], np.float32)
+        nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        graph.add("Resize", [below.name, "", twice], enlarged, **nearest)
+        terms = [enlarged, *_scale(below), own.name, *_scale(own), *_scale(total)]
+        graph.add("QLinearAdd", terms, total.name, domain="com.microsoft")
+        return total
+
     graph.add("Transpose", ["patches"], "planes", perm=[0, 3, 1, 2])
-    fine = run(layout.FINE, _Bytes("planes", INPUT_STEP, ZERO))
-    coarse = run(layout.COARSE, fine)
-    twice = np.array([1, 1, 2, 2], np.float32)
-    nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    graph.add("Resize", [coarse.name, "", twice], "enlarged", **nearest)
-    total = _Bytes("total", 2 * _ACTIVATION_STEP)
-    terms = ["enlarged", *_scale(coarse), fine.name, *_scale(fine), *_scale(total)]
-    graph.add("QLinearAdd", terms, total.name, domain="com.microsoft")
-    merged = run(layout.MERGED, total)
-    graph.convolve(merged, *_output_layer(weights), 1, _Bytes("maps", 1.0, ZERO))
+    fine = run(layout.FINE_DOWN, _Bytes("planes", INPUT_STEP, ZERO))
+    coarse = run(layout.COARSE_DOWN, fine)
+    coarse = run(layout.COARSE_UP, join(coarse, run(layout.DEEP, coarse)))
+    fine = run(layout.FINE_UP, join(fine, coarse))
+    expand = weights["expand.weight"], weights["expand.bias"]
+    expanded = graph.convolve(fine, *expand, 1, _Bytes("expand", _ACTIVATION_STEP))
+    graph.convolve(expanded, *_output_layer(weights), 1, _Bytes("maps", 1.0, ZERO))
     graph.add("Transpose", ["maps"], "outputs", perm=[0, 2, 3, 1])
 
     def port(name: str, channels: int) -> Any:

@@ -6,30 +6,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from cytoloop_models import layout
-from cytoloop_models.layout import INPUT_STEP, OUTPUT_STEPS, ZERO
-from cytoloop_models.normalise import BLOCK
+from cytoloop_models.layout import BLOCK, INPUT_STEP, OUTPUT_STEPS, ZERO
+from cytoloop_models.weights_file import read_graph
 
 _STRIP_PIXELS = 1 << 19  # larger images run in strips, which stay in the processor's cache
-_STRIP_OVERLAP = 48  # as far as the trunk sees
 _PATCH_ROW = np.dtype((np.void, 2 * layout.CHANNELS))
 
 # Takes normalised images (N, H, W) as bytes, and gives bytes (N, H/2, W/2, CHANNELS).
 Runner = Callable[[np.ndarray], np.ndarray]
-
-
-def read_weights(path: Path) -> dict[str, np.ndarray]:
-    if not path.is_file():
-        raise ValueError(f"there is no weights file {path}")
-    try:
-        with safe_open(path, "numpy") as file:
-            if layout.WEIGHTS_FORMAT.items() <= (file.metadata() or {}).items():
-                return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except SafetensorError:
-        pass
-    raise ValueError(f"{path} is not a weights file made by `cytoloop train`")
 
 
 def to_bytes(normalised: np.ndarray) -> np.ndarray:
@@ -55,21 +41,19 @@ def _in_parts(run: Runner, images: np.ndarray) -> np.ndarray:
         parts = np.array_split(images, min(count, images.size // _STRIP_PIXELS + 1))
         return np.concatenate([run(part) for part in parts])
     outputs = np.empty((1, height // 2, width // 2, layout.CHANNELS), np.uint8)
-    rows = max(_STRIP_PIXELS // width // BLOCK * BLOCK, 10 * _STRIP_OVERLAP)
+    rows = max(_STRIP_PIXELS // width // BLOCK * BLOCK, 10 * layout.VIEW)
     for top in range(0, height, rows):
-        above = min(top, _STRIP_OVERLAP)
-        strip = run(images[:, top - above : top + rows + _STRIP_OVERLAP])
+        above = min(top, layout.VIEW)
+        strip = run(images[:, top - above : top + rows + layout.VIEW])
         outputs[:, top // 2 : (top + rows) // 2] = strip[:, above // 2 : (above + rows) // 2]
     return outputs
 
 
 def integer_runner(path: Path, threads: int) -> Runner:
-    os.environ.setdefault(
-        "ORT_DISABLE_TELEMETRY", "1"
-    )  # it would start, and write files, at import
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it writes files at import
     import onnxruntime
 
-    graph = read_weights(path)[layout.GRAPH].tobytes()
+    graph = read_graph(path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -100,7 +84,7 @@ def torch_runner(path: Path, device: str) -> Runner:
     @torch.inference_mode()
     def run(images: np.ndarray) -> np.ndarray:
         inputs = (torch.from_numpy(images).to(device).float() - ZERO) * INPUT_STEP
-        grid = trunk(inputs[:, None]).permute(0, 2, 3, 1)
+        grid = trunk(inputs[:, None])
         outputs = (grid / steps + ZERO).round().clamp(0, 255)
         return outputs.to(torch.uint8).contiguous().cpu().numpy()
 

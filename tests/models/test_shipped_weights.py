@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from cytoloop_models import layout
+from cytoloop_models.masks import widths
 from cytoloop_models.normalise import normalise
 from cytoloop_models.runtime import load_runner, to_bytes, unfold
 from cytoloop_models.simulator import MODALITIES, Look, Recipe, Specimen
@@ -27,14 +28,17 @@ def at(grid, row):
 
 
 @pytest.mark.parametrize("modality", MODALITIES)
-def test_it_finds_every_cell_and_its_size(look_at, modality):
+def test_it_finds_every_cell_and_its_width(look_at, modality):
     specimen = Specimen(Recipe(modality=modality, diameter=16, cells=25))
     grid, truth = look_at(specimen.render()), specimen.truth()
     apart = np.linalg.norm(centres(grid)[:, None] - [(row.x, row.y) for row in truth], axis=2)
     assert apart.min(0).max() < 2
     assert apart.min(1).max() < 2
-    sizes = [16 * np.exp(at(grid, row)[layout.SIZE]) / (row.width, row.height) for row in truth]
-    assert np.median(sizes) == pytest.approx(1, abs=0.15)
+    true = widths(specimen.labels())
+    said = [
+        layout.WORKING_WIDTH * np.exp(at(grid, row)[layout.WIDTH]) / true[row.cell] for row in truth
+    ]
+    assert np.median(said) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("modality", MODALITIES)
@@ -43,14 +47,7 @@ def test_an_empty_field_has_no_cells(look_at, modality, look):
     assert not len(centres(look_at(Specimen(Recipe(modality, cells=0, look=look)).render())))
 
 
-DULL_BALLS = pytest.mark.xfail(
-    strict=True, reason="a limit in the model card: in DIC it needs a ball to brighten"
-)
-
-
-@pytest.mark.parametrize(
-    "modality", ["fluorescence", "phase", "brightfield", pytest.param("dic", marks=DULL_BALLS)]
-)
+@pytest.mark.parametrize("modality", MODALITIES)
 def test_it_tells_mothers_from_resting_cells(look_at, modality):
     specimen = Specimen(Recipe(modality=modality, diameter=16, cells=40, elongation=1.6))
     for cell in list(specimen.cells.values())[:8]:

@@ -1,19 +1,17 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
 import torch
 
-from cytoloop_models import layout
-from cytoloop_models.masks import measure_regions
+from cytoloop_models import head, layout
+from cytoloop_models.masks import measure_regions, widths
 from cytoloop_models.network import Trunk
 from cytoloop_models.simulator import Recipe, Specimen
-from cytoloop_models.training import courses, loop
+from cytoloop_models.training import loop, schedules
 from cytoloop_models.training.augment import Crop, crop_pair
 from cytoloop_models.training.losses import losses
 from cytoloop_models.training.mitosis import mosaics
-from cytoloop_models.training.scenes import Scene, simulated_scene, still_source
+from cytoloop_models.training.scenes import Pair, Scene, simulated_scene, still_pairs
 from cytoloop_models.training.targets import make_targets
 
 
@@ -28,40 +26,62 @@ def discs(*centres):
     for label, centre in enumerate(centres, 1):
         cv2.circle(mask, centre, 6, [label], cv2.FILLED)
     scene = Scene.from_mask(mask, mask, 16)
-    return Crop(scene.image, scene.labels, scene)
+    return Crop(scene.image, scene.labels, scene, 1)
 
 
-def targets_for(crops):
-    return make_targets(crops, np.full((2, 24, 24), 0.5))
+def targets_for(crops, error=0):
+    """With a trunk whose offsets are all wrong by `error`."""
+    blind = make_targets(crops, guess := np.zeros((2, 24, 24), complex))
+    guess.put(blind.points, blind.offset @ (1, 1j) + error)
+    return make_targets(crops, guess)
 
 
-def test_every_point_on_a_cell_knows_its_centre_and_size():
-    targets = targets_for([discs((21, 30)), discs()])
+def test_every_point_on_a_cell_knows_its_centre_and_width():
+    targets = targets_for([discs((21, 31)), discs()])
     rows, columns = np.divmod(targets.points, 24)
     places = 2 * np.stack([columns, rows], 1) + 0.5
-    assert np.allclose(places + targets.offset, (21, 30), atol=0.05)
-    assert np.allclose(16 * np.exp(targets.size), 13)
+    assert np.allclose(places + targets.offset, (21, 31), atol=0.05)
+    assert np.allclose(layout.WORKING_WIDTH * np.exp(targets.width), 12.5, atol=1)
     assert np.unravel_index(targets.heat.argmax(), (2, 24, 24)) == (0, 15, 10)
+    assert not targets.contact.any()
 
 
-def test_touching_cells_have_a_peak_each_and_are_paired_across_crops():
-    targets = targets_for([discs((15, 21), (25, 21)), discs((35, 11), (9, 9))])
+def test_a_rod_s_width_does_not_depend_on_its_length():
+    labels = np.zeros((40, 220), np.int32)
+    labels[4:12, 10:90], labels[20:28, 10:210] = 1, 2
+    assert widths(labels)[1:] == pytest.approx([12, 12], rel=0.07)
+
+
+def test_a_long_cell_has_a_ridge_of_heat():
+    mask = np.zeros((48, 48), np.int32)
+    mask[21:25] = 1
+    scene = Scene.from_mask(mask, mask, 16)
+    heat = targets_for([Crop(scene.image, scene.labels, scene, 1)] * 2).heat.reshape(2, 24, 24)
+    assert heat[0, 11, 5:19].min() > 0.7
+
+
+def test_touching_cells_have_a_peak_each_and_a_contact_and_are_paired_across_crops():
+    targets = targets_for([discs((15, 21), (27, 21)), discs((35, 11), (9, 9))])
     assert np.count_nonzero(targets.heat == 1) == 4
-    assert targets.twins.tolist() == [[[0, 10, 7], [0, 10, 12]], [[1, 5, 17], [1, 4, 4]]]
+    assert {10} <= set(targets.points[targets.contact > 0] % 24) <= {9, 10, 11}
+    assert targets.twins.tolist() == [[[0, 10, 7], [0, 10, 13]], [[1, 5, 17], [1, 4, 4]]]
 
 
-def test_a_peak_leans_towards_the_trunk_s_guess_but_not_far():
-    guess = np.full((2, 24, 24), 0.3)
-    guess[0, 15, 11] = guess[1, 15, 13] = 0.6
-    heat = make_targets([discs((21, 30))] * 2, guess).heat.reshape(2, 24, 24)
-    assert np.argwhere(heat == 1).tolist() == [[0, 15, 11], [1, 15, 10]]
+@pytest.mark.parametrize(("error", "column"), [(0, 10), (2.5, 11), (11, 11)])
+def test_a_peak_leans_towards_the_trunk_s_guess_but_not_far(error, column):
+    heat = targets_for([discs((21, 31))] * 2, error).heat.reshape(2, 24, 24)
+    assert np.argwhere(heat[0] == 1).tolist() == [[15, column]]
 
 
-def test_a_dead_cell_has_no_heat():
-    crop = discs((21, 21))
-    dead = crop._replace(scene=replace(crop.scene, classes=np.full(2, layout.NO_CELL)))
-    assert targets_for([crop, crop]).heat.any()
-    assert not targets_for([dead, dead]).heat.any()
+def test_a_head_learns_to_refuse_a_look_alike_in_numpy_as_in_torch():
+    rng = np.random.default_rng(0)
+    own, other = rng.normal(0, 1, head.SAMPLE) + rng.normal(0, 0.7, (2, 1, head.SAMPLE))
+    own, other = own / np.linalg.norm(own), other / np.linalg.norm(other)
+    arguments = own, own[None], np.ones((1, 1)), other[None]
+    fitted = head.fine_tune(*arguments)
+    assert head.probability(own @ other.T) > 0.7
+    assert head.probability(fitted @ other.T) < 0.3 < 0.8 < head.probability(fitted @ own.T)
+    assert np.allclose(head.fine_tune(*map(torch.from_numpy, arguments)), fitted)
 
 
 def test_a_batch_with_no_cells_has_a_finite_loss():
@@ -73,7 +93,7 @@ def test_a_batch_with_no_cells_has_a_finite_loss():
 def test_labels_stay_on_their_cells_through_augmentation():
     scene, rng = simulated_scene(Specimen(Recipe(cells=60))), np.random.default_rng(0)
     for _ in range(20):
-        for image, labels, _ in crop_pair((scene, scene), 96, 0, rng):
+        for image, labels, *_ in crop_pair(Pair(scene, scene, 1.2), 96, 0, rng):
             assert image[labels > 0].mean() > image[labels == 0].mean() + 1
 
 
@@ -89,22 +109,34 @@ def test_mosaics_keep_each_patch_s_class():
     plate = cv2.line(np.zeros((64, 64), np.uint8), (32, 22), (32, 42), [200], 5)
     for scene in mosaics([(resting, layout.GENERAL), (plate, layout.DIVIDING)], seed=0)[:5]:
         regions = measure_regions(scene.labels)
-        assert np.array_equal(regions.areas < 150, scene.classes[regions.ids] == layout.DIVIDING)
+        assert np.array_equal(regions.areas < 400, scene.classes[regions.ids] == layout.DIVIDING)
 
 
-def train(diet, steps, seed):
+def training(mix, steps, seed):
     torch.manual_seed(seed)
-    training = loop.Training(Trunk(), diet, torch.device("cpu"), seed)
-    return [terms["heat"] for terms in training.run(steps, 1e-2)], training.average
+    return loop.Training(Trunk(), schedules.Schedule(mix, steps, 1e-2), torch.device("cpu"), seed)
+
+
+def one_still():
+    return [schedules.Source(still_pairs([simulated_scene(Specimen(Recipe(cells=60)))]), 1)]
 
 
 def test_a_new_trunk_learns():
-    scene = simulated_scene(Specimen(Recipe(cells=60)))
-    heat, _ = train([courses.Ingredient(still_source([scene]), 1)], 40, seed=0)
+    heat = [terms["heat"] for terms in training(one_still(), 40, seed=0).run()]
     assert np.mean(heat[-10:]) < 0.7 * np.mean(heat[:10])
 
 
 def test_a_seed_fixes_the_weights():
-    first, again, other = (train(courses.from_scratch([]).diet, 2, s)[1] for s in (1, 1, 2))
-    assert torch.equal(first.output.weight, again.output.weight)
-    assert not torch.equal(first.output.weight, other.output.weight)
+    first, again, other = (training(schedules.from_scratch([]).mix, 2, s) for s in (1, 1, 2))
+    assert [*first.run()] == [*again.run()] != [*other.run()]
+    assert torch.equal(first.average.output.weight, again.average.output.weight)
+
+
+def test_a_training_goes_on_from_its_checkpoint(tmp_path):
+    first, second = training(one_still(), 5, seed=0), training(one_still(), 5, seed=1)
+    steps = first.run()
+    next(steps), next(steps)
+    first.save(tmp_path / "checkpoint")
+    second.load(tmp_path / "checkpoint")
+    rest = [*second.run()]
+    assert (len(rest), rest[0]) == (3, next(steps))

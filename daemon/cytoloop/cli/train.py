@@ -1,5 +1,7 @@
 """`cytoloop train`."""
 
+import hashlib
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +11,10 @@ from cytoloop.cli.reading import positive, say
 from cytoloop.tracking.settings import MAX_DIAMETER, MIN_DIAMETER
 
 if TYPE_CHECKING:
+    from cytoloop_models.training.loop import Training
     from cytoloop_models.training.scenes import Scene
 
+_CHECKPOINT_SECONDS = 120
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -45,7 +49,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     metavar="SHARE",
     help="The share of the images kept back to measure accuracy.",
 )
-@click.option("--steps", type=click.IntRange(1), help="[default: 1000; from scratch, 100000]")
+@click.option("--steps", type=click.IntRange(1), help="[default: 1000; from scratch, 64000]")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0)
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu")
 def train(
@@ -66,47 +70,72 @@ def train(
 
     FOLDER holds images, each with a label mask (a.tif and a_masks.tif, or images/a.tif and
     masks/a.tif) or clicked centres (a.csv). Label every cell in an image.
+    If a training is interrupted, the same command goes on from its last checkpoint.
     """
     if from_scratch and model:
         raise click.UsageError("give either --from-scratch or --model")
     if not (folders or from_scratch):
         raise click.UsageError("name a folder of labelled images")
 
+    import cv2
     import torch
-    from tqdm import tqdm
 
     from cytoloop.evaluation.held_out import score_finding
     from cytoloop.formats.atomic import replacing
     from cytoloop.formats.labelled import read_mitosis_patches, read_sets
     from cytoloop_models.layout import SHIPPED_WEIGHTS
     from cytoloop_models.network import Trunk, torch_device
-    from cytoloop_models.training import courses
+    from cytoloop_models.training import schedules
     from cytoloop_models.training.loop import Training
     from cytoloop_models.training.mitosis import mosaics
 
     processor, start = torch_device(device), model or SHIPPED_WEIGHTS
     torch.manual_seed(seed)
+    cv2.setNumThreads(1)  # crops are too small to share out
     trunk = Trunk() if from_scratch else Trunk.load(start)
     labelled = [each for folder in folders for each in read_sets(folder, diameter, channel, axes)]
     sets, tests = _split(labelled, held_out)
     mitoses = mosaics(read_mitosis_patches(mitosis_patches), seed) if mitosis_patches else []
-    course = (courses.from_scratch if from_scratch else courses.adaptation)(sets, mitoses)
-    steps = steps or course.steps
+    schedule = (schedules.from_scratch if from_scratch else schedules.adaptation)(sets, mitoses)
+    schedule = schedule._replace(steps=steps or schedule.steps)
+    # Named after all that the training starts from, so that no other one goes on from it.
+    digest = hashlib.sha256(f"{seed} {schedule.steps}".encode())
+    digest.update(b"" if from_scratch else start.read_bytes())
+    for scenes in (*sets, mitoses):
+        for scene in scenes:
+            digest.update(scene.image.tobytes() + scene.labels.tobytes())
+    checkpoint = out.with_name(f"{out.name}.{digest.hexdigest()[:8]}.checkpoint")
 
     with replacing(out) as draft:  # entered first, so that a bad path costs no training
         before = score_finding(start, tests) if tests and not from_scratch else None
         if before:
             click.echo(f"Held out, before: {before}")
-        training = Training(trunk, course.diet, processor, seed)
-        for _ in tqdm(training.run(steps, course.learning_rate), total=steps, disable=None):
-            pass
+        training = Training(trunk, schedule, processor, seed)
+        _run(training, schedule.steps, checkpoint)
         training.average.save(draft)
+    checkpoint.unlink(missing_ok=True)
     if tests:
         after = score_finding(out, tests)
         click.echo(f"Held out, after:  {after}")
         if before and after.f1 <= before.f1:
             click.echo("That is no gain. Label more images, or keep the weights you started from.")
     click.echo(f"Wrote {out}. Track with it through --model.")
+
+
+def _run(training: "Training", steps: int, checkpoint: Path) -> None:
+    from tqdm import tqdm
+
+    from cytoloop.formats.atomic import replacing
+
+    if checkpoint.exists():
+        training.load(checkpoint)
+        say(f"Going on from step {training.step:,}.")
+    saved = time.monotonic()
+    for _ in tqdm(training.run(), initial=training.step, total=steps, disable=None):
+        if time.monotonic() > saved + _CHECKPOINT_SECONDS:
+            with replacing(checkpoint) as draft:
+                training.save(draft)
+            saved = time.monotonic()
 
 
 def _split(

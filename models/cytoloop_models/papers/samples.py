@@ -9,7 +9,7 @@ from cytoloop_models import layout
 from cytoloop_models.masks import measure_regions
 from cytoloop_models.papers.patches import cut_patches, standardise_image, standardise_patches
 from cytoloop_models.simulator import Recipe, Specimen
-from cytoloop_models.training.scenes import SCENE_DIAMETER, UNKNOWN, Scene, simulated_scene
+from cytoloop_models.training.scenes import UNKNOWN, Scene, simulated_scene
 
 PER_CLASS = 16  # patches of each class from one scene
 STILL_SHARE = 0.3
@@ -36,9 +36,7 @@ def draw_samples(
 
 
 def _eventful_scene(rng: np.random.Generator) -> Scene:
-    recipe = Recipe.random(
-        rng, diameter=SCENE_DIAMETER, world=(160, 160), division_rate=0.04, death_rate=0.015
-    )
+    recipe = Recipe.random(rng, diameter=20, world=(160, 160), division_rate=0.04, death_rate=0.015)
     specimen = Specimen(recipe, int(rng.integers(2**31)))
     specimen.advance(5)
     return simulated_scene(specimen)

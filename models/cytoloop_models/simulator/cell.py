@@ -92,7 +92,7 @@ class Cell:
     def _rounded_axes(self, recipe: Recipe, radius: float) -> tuple[float, float]:
         if recipe.only_nuclei and self.decay is None:
             plate = 1.0 if self.mitosis is None else ramp(self.mitosis, 0.4, 0.65)
-            thickness = 0.5 + 0.1 * math.tanh(self.genes[39])  # a tilted plate looks thicker
+            thickness = recipe.plate + 0.1 * math.tanh(self.genes[39])  # thicker when tilted
             return radius * mix(0.92, 0.9, plate), radius * mix(0.78, thickness, plate)
         radius = 0.48 * recipe.diameter if recipe.target == "nucleus" else 0.84 * radius
         return radius * (1.04 + 0.3 * self.pinch), radius * (0.96 - 0.1 * self.pinch)

@@ -52,7 +52,8 @@ class Clutter:
 def with_tails(land: Territories) -> NDArray[np.int32]:
     """The cells' labels, with those of their tails that are wide enough to outline."""
     labels, recipe = land.labels(), land.recipe
-    if not recipe.look.tails or recipe.target == "nucleus":
+    glowing = recipe.modality == "phase" and recipe.look.glow > 1  # bright cells, dark tails
+    if not recipe.look.tails or recipe.target == "nucleus" or glowing:
         return labels
     tails = np.zeros_like(labels)
     for index, (path, pen, _) in _tails(land):

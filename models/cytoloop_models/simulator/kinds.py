@@ -224,11 +224,12 @@ def rods(rng: Generator, look: Look) -> Kind:
     look = replace(
         _featureless(look),
         unevenness=look.unevenness / 2,
-        cleft=rng.uniform(0.3, 1),
+        cleft=rng.uniform(0.2, 1),
         glow=rng.uniform(0, 0.2),
         halo=sometimes(rng, 0.9, 0.4, 1.3),
-        halo_width=log_uniform(rng, 0.1, 0.4),
-        blur=log_uniform(rng, 0.02, 0.06),
+        halo_width=log_uniform(rng, 0.1, 0.5),
+        flare=sometimes(rng, 0.75, 0, 3.5),
+        blur=log_uniform(rng, 0.02, 0.07),
         fringe_width=look.fringe_width * 0.7,
         channel_width=rng.uniform(1.2, 2.2),
         channel_depth=rng.uniform(0.05, 0.45),
@@ -267,7 +268,8 @@ def filaments(rng: Generator, look: Look) -> Kind:
     )
     return log_uniform(rng, 0.02, 0.25), fields | {
         "channel_pitch": 0,
-        "elongation": log_uniform(rng, 7, 20),
+        "elongation": log_uniform(rng, 5, 20),
+        "size_spread": rng.uniform(0.03, 0.25),
         "taper": sometimes(rng, 0.6, 0.3, 1),
         "bend": rng.uniform(0, 0.4),
         "undulation": rng.uniform(0.3, 0.8) if worm else sometimes(rng, 0.6, 0, 0.6),
@@ -340,8 +342,8 @@ FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     ovals: {"phase": 1.5, "dic": 3, "brightfield": 1.5},
     clean: {"fluorescence": 0.5, "phase": 0.6, "dic": 1.5, "brightfield": 0.8},
     yeast: {"fluorescence": 0.5, "phase": 1.5, "dic": 0.8, "brightfield": 1.8},
-    rods: {"fluorescence": 1.2, "phase": 6, "dic": 0.5, "brightfield": 1.2},
-    filaments: {"fluorescence": 0.4, "phase": 2.2, "dic": 0.2, "brightfield": 1.2},
+    rods: {"fluorescence": 1.2, "phase": 7, "dic": 0.5, "brightfield": 1.2},
+    filaments: {"fluorescence": 0.4, "phase": 3, "dic": 0.2, "brightfield": 1.2},
 }
 
 

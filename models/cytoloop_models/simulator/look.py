@@ -50,6 +50,7 @@ class Look:
     haze: float = 0.05  # light from out of focus, in fluorescence
     halo: float = 0.8
     halo_width: float = 0.2
+    flare: float = 0.0  # further gain on the halo, which in a colony lights up the gaps
     glow: float = 0.3  # in phase contrast, how soon thick parts turn from dark to bright
     shine: float = 0.5  # light that a cell gathers once it has rounded up
     rim: float = 0.0  # light scattered by steep edges, bright or dark
@@ -103,6 +104,7 @@ class Look:
             haze=sometimes(rng, 0.7, 0, 0.35),
             halo=uniform(0.5, 1),
             halo_width=log_uniform(rng, 0.08, 0.4),
+            flare=sometimes(rng, 0.3, 0, 1.5),
             glow=uniform(0.05, 0.55),
             shine=sometimes(rng, 0.8, 0.3, 2),
             rim=sometimes(rng, 0.7, -0.9, 0.6),

@@ -66,7 +66,8 @@ def _transmitted(anatomy: Anatomy, recipe: Recipe) -> Floats:
         retardation = np.minimum(thickness, 3)
         shade = (look.glow * retardation - 1) * retardation / max(1, look.glow - 0.7)
         light = 0.4 * light + look.shear * relief / 2 + look.shine * anatomy.balls
-        light += 1.5 * (shade - look.halo * blur(shade, look.halo_width * diameter))
+        contrast = shade - look.halo * blur(shade, look.halo_width * diameter)
+        light += 1.5 * (contrast + look.flare * contrast.clip(0, 1) * (1 - thickness.clip(0, 1)))
         light += abs(look.rim) * blur(steepness, 0.06 * diameter) * (1.2 - thickness.clip(0, 1))
     else:
         light += 0.3 * look.rim * steepness * steepness / (1 + 0.3 * steepness)

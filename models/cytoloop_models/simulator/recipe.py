@@ -37,6 +37,7 @@ class Recipe:
     undulation: float = 0.0  # the steepest slope of a wave along a rod
     channel_pitch: float = 0.0  # in a mother machine, from one channel to the next, in rod widths
     mitosis_frames: float = 4.0
+    plate: float = 0.5  # the thickness of a metaphase plate, over a nucleus's width
     shortest_cycle: float = 12.0  # frames from birth before a cell may divide by itself
     size_spread: float = 0.08  # of the log size
     outliers: float = 0.0  # share of cells that are from a third to three times the typical size
@@ -73,6 +74,15 @@ class Recipe:
             squeeze = math.sqrt(min(self.spacing, 1))
             radius = self.diameter / 2 / (slant * squeeze * (1 + 0.2 * self.arms))
         return radius * math.sqrt(elongation), radius / math.sqrt(elongation)
+
+    @classmethod
+    def of_width(cls, width: float, seed: int, **fixed: Any) -> "Recipe":
+        """A random recipe whose cells are about so many pixels wide, as `layout` measures it."""
+        trial = cls.random(np.random.default_rng(seed), diameter=1, **fixed)
+        across = 2 * trial.semi_axes(trial.elongation)[1]
+        across *= (1.5 if trial.rod else 1.25) - 0.25 / trial.elongation
+        diameter = width / (0.9 if trial.target == "nucleus" else across * min(trial.spacing, 1))
+        return cls.random(np.random.default_rng(seed), diameter=diameter, **fixed)
 
     @classmethod
     def random(cls, rng: np.random.Generator, **fixed: Any) -> "Recipe":

@@ -63,7 +63,8 @@ class Specimen:
         size, stretch = math.exp(self.recipe.size_spread * size), math.exp(0.4 * stretch)
         if self.recipe.outliers and self._rng.random() < self.recipe.outliers:
             factor = 3 ** self._rng.uniform(-1, 1)
-            size, stretch = (size, factor**2) if self.recipe.rod else (factor, stretch)
+            thinning = max(factor, 1) ** -self._rng.uniform(0, 0.7)
+            size, stretch = (size * thinning, factor**2) if self.recipe.rod else (factor, stretch)
         cell = Cell(next(self._ids), 0, x, y, angle, heading, size, stretch, brightness, genes)
         self.cells[cell.id] = cell
         return cell

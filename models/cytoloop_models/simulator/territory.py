@@ -51,6 +51,8 @@ class Territories:
         self.bends = recipe.bend * self.moods[:, 16] * (1 - self.roundings) / self.lengths
         brightnesses = np.array([cell.brightness for cell in cells], np.float32).clip(-2, 2)
         self.gains = np.exp(recipe.look.unevenness * (brightnesses + 0.1 * self.moods[:, 27]))
+        if recipe.rod:  # a thin one holds less
+            self.gains *= self.widths / recipe.semi_axes(recipe.elongation)[1]
         self.firmnesses = 1 + 4 * self.roundings
         self._rods = Rods(cells, recipe) if recipe.rod else None
         self._claim_pixels(self._outlines())

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cytoloop_models.normalise import WORKING_DIAMETER, normalise
+from cytoloop_models.normalise import normalise
 from cytoloop_models.simulator.look import log_uniform, sometimes
 from cytoloop_models.training.scenes import Pair, Scene
 
-_ZOOM_SPREAD = 0.15  # of the log zoom: users misjudge the diameter
+_ZOOM_SPREAD = 0.1  # of the log zoom
+_TEXT_SHARE = 0.03  # of the crops
 _OVERHANG = 0.05  # share of a crop that may lie beyond the image, as live windows do
 
 
@@ -18,9 +19,10 @@ class Crop(NamedTuple):
     image: np.ndarray  # normalised
     labels: np.ndarray
     scene: Scene
+    step: float  # the scene's pixels to one of the crop's
 
 
-class _Camera(NamedTuple):
+class Camera(NamedTuple):
     """Faults that both crops of a pair share. Zero turns each one off."""
 
     gamma: float  # its log
@@ -32,9 +34,11 @@ class _Camera(NamedTuple):
     levels: float  # grey levels to the image's spread
     jpeg_quality: float
     inverted: bool
+    kernel: np.ndarray | None  # stands in for optics that the simulator lacks
+    field_share: float  # for `normalise`
 
     @classmethod
-    def random(cls, rng: np.random.Generator, inversion: float) -> "_Camera":
+    def random(cls, rng: np.random.Generator, inversion: float) -> "Camera":
         return cls(
             gamma=sometimes(rng, 0.4, -0.5, 0.5),
             blur=sometimes(rng, 0.1, 0.4, 1.1),
@@ -45,12 +49,16 @@ class _Camera(NamedTuple):
             levels=sometimes(rng, 0.08, 2, 12),
             jpeg_quality=sometimes(rng, 0.06, 30, 90),
             inverted=rng.random() < inversion,
+            kernel=_random_kernel(rng) if rng.random() < 0.15 else None,
+            field_share=log_uniform(rng, 0.05, 0.5),
         )
 
     def record(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         image = cv2.normalize(image, image, 0, 1, cv2.NORM_MINMAX)
         if self.gamma:
             image = (image + np.float32(0.05)) ** math.exp(self.gamma)
+        if self.kernel is not None:
+            image = cv2.filter2D(image, -1, self.kernel)
         if self.blur:
             image = cv2.GaussianBlur(image, (0, 0), self.blur)
         if self.sharpening:
@@ -72,29 +80,57 @@ class _Camera(NamedTuple):
         return -image if self.inverted else image
 
 
+def _random_kernel(rng: np.random.Generator) -> np.ndarray:
+    kernel = cv2.GaussianBlur(rng.normal(0, rng.uniform(0.05, 0.3), (5, 5)), (0, 0), 0.6)
+    kernel -= kernel.mean()
+    kernel[2, 2] += rng.uniform(0.5, 1)
+    return kernel
+
+
+def _burn_in(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Write a time stamp, and perhaps a scale bar, over an image."""
+    ink = np.zeros(image.shape, np.uint8)
+    x, y = (rng.uniform((-0.3, 0.1), (0.7, 1.1)) * len(image)).astype(int).tolist()
+    text = "".join(rng.choice(list("00001234556789:: .umhsint"), 8))
+    height = log_uniform(rng, 0.25, 1)
+    stroke = int(rng.integers(1, 2 + 2 * height))
+    cv2.putText(ink, text, (x, y), int(rng.integers(4)), height, [255], stroke, cv2.LINE_AA)
+    if rng.random() < 0.5:
+        ink[max(y + 3, 0) : max(y + 3 + 2 * stroke, 0), max(x, 0) : x + round(110 * height)] = 255
+    low, high = cv2.minMaxLoc(image)[:2]
+    beyond = (high - low) * rng.uniform(0, 1.5)
+    level = high + beyond if rng.random() < 0.8 else low - beyond
+    return image + (level - image) * (ink / np.float32(255))
+
+
 def crop_pair(pair: Pair, side: int, inversion: float, rng: np.random.Generator) -> list[Crop]:
     """Two views of one place. `inversion` is the chance that dark and bright change places."""
-    is_still = pair[0] is pair[1]
-    step = pair[0].diameter / WORKING_DIAMETER * rng.lognormal(0, _ZOOM_SPREAD)
+    is_still = pair.first is pair.second
+    step = pair.step * rng.lognormal(0, _ZOOM_SPREAD)
     # Simulated cells already face every way, and the edges of a live frame are never slanted.
     angle = rng.integers(4) * math.pi / 2 + is_still * sometimes(rng, 0.6, 0, math.pi / 2)
     cos, sin, mirror = math.cos(angle), math.sin(angle), 1 - 2 * rng.integers(2)
     axes = step * np.array([[cos * mirror, -sin], [sin * mirror, cos]])
-    extent = np.array(pair[0].image.shape[::-1])
+    extent = np.array(pair.first.image.shape[::-1])
     play = np.maximum(extent - step * side * (1 - 2 * _OVERHANG), 0)
     centre = extent / 2 + play * rng.uniform(-0.5, 0.5, 2)
-    camera = _Camera.random(rng, inversion)
+    camera = Camera.random(rng, inversion)
     # Were a cell always at one place in both crops, the embedding would learn places.
     drift = min(side / 4, 16)
     crops = []
-    for scene in pair:
+    for scene in pair[:2]:
         # Stills have only this strain to stand in for the passing of time.
         strained = axes @ (np.eye(2) + rng.normal(0, 0.06 if is_still else 0.025, (2, 2)))
         corner = centre + step * rng.uniform(-drift, drift, 2) - strained.sum(1) * side / 2
         image, labels = _warp(scene, np.column_stack([strained, corner]), side)
-        # Live, too, the trunk's input is blank beyond the frame.
-        image = normalise(camera.record(image, rng)) * (labels >= 0)
-        crops.append(Crop(image, np.maximum(labels, 0), scene))
+        # Live, a quiet part of a whole frame is normalised against the busy parts too.
+        quietness = (scene.image[::4, ::4].var() / (image[::3, ::3].var() + 1e-20)).clip(1, 30)
+        image = camera.record(image, rng)
+        if rng.random() < _TEXT_SHARE:
+            image = _burn_in(image, rng)
+        image = normalise(image, float(camera.field_share * quietness ** rng.random()))
+        image *= labels >= 0  # live, too, the trunk's input is blank beyond the frame
+        crops.append(Crop(image, np.maximum(labels, 0), scene, step))
     return crops
 
 

@@ -1,6 +1,8 @@
 """The training loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,13 +11,13 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from cytoloop_models import layout
 from cytoloop_models.network import Trunk
 from cytoloop_models.training.augment import Crop, crop_pair
-from cytoloop_models.training.courses import Ingredient
 from cytoloop_models.training.losses import losses
 from cytoloop_models.training.muon import Muon
+from cytoloop_models.training.schedules import Schedule
 from cytoloop_models.training.targets import make_targets
 
-_CROP_SIDES = (40, 56, 64, 64, 96, 96)  # live, the trunk sees small windows and whole frames
-_BATCH_PIXELS = 32 * 64 * 64
+_CROP_SIDES = (48, 64, 64, 80, 96, 96, 128, 128)  # live, it sees small windows and whole frames
+_BATCH_PIXELS = 2 * 4 * 128 * 128
 _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.8  # of the steps, at the end
 _AVERAGINGS = 1000  # in a run, of which the average remembers about the last twenty
@@ -24,14 +26,13 @@ _AVERAGINGS = 1000  # in a run, of which the average remembers about the last tw
 class Training:
     """Each step improves `trunk`. `average` trails it, and is the better of the two."""
 
-    def __init__(
-        self, trunk: Trunk, diet: Sequence[Ingredient], device: torch.device, seed: int
-    ) -> None:
+    def __init__(self, trunk: Trunk, schedule: Schedule, device: torch.device, seed: int) -> None:
         self.trunk = trunk.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.step = 0
         self._average = AveragedModel(trunk, None, None, get_ema_multi_avg_fn(0.95), True)
-        self._diet, self._device, self._rng = diet, device, np.random.default_rng(seed)
-        self._muon = Muon(list(trunk.convolutions.parameters()))
-        others = [*trunk.norms.parameters(), *trunk.output.parameters()]
+        self._schedule, self._device, self._rng = schedule, device, np.random.default_rng(seed)
+        self._muon = Muon([*trunk.convolutions.parameters()])
+        others = [*trunk.norms.parameters(), *trunk.expand.parameters(), *trunk.output.parameters()]
         self._adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.003, fused=True)
         self._precision = torch.autocast(device.type, torch.bfloat16, _has_bfloat16(device))
 
@@ -40,32 +41,47 @@ class Training:
         assert isinstance(self._average.module, Trunk)
         return self._average.module.eval()
 
-    def run(self, steps: int, learning_rate: float) -> Iterator[dict[str, float]]:
-        """Take the steps, and yield the terms of the loss after each."""
-        for step in range(steps):
-            ramp = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE)
+    def run(self) -> Iterator[dict[str, float]]:
+        """Take the steps that are left, and yield the terms of the loss after each."""
+        _, steps, learning_rate = self._schedule
+        while self.step < steps:
+            ramp = min((self.step + 1) / _WARM_UP_STEPS, 1, (1 - self.step / steps) / _DECAY_SHARE)
             terms = self._learn(self._batch(), learning_rate * ramp)
-            if (steps - 1 - step) % max(steps // _AVERAGINGS, 1) == 0:
+            self.step += 1
+            if (steps - self.step) % max(steps // _AVERAGINGS, 1) == 0:
                 self._average.update_parameters(self.trunk)
             yield terms
 
+    def save(self, path: Path) -> None:
+        """Write a checkpoint."""
+        state = {name: part.state_dict() for name, part in self._parts().items()}
+        torch.save(state | {"step": self.step, "rng": self._rng.bit_generator.state}, path)
+
+    def load(self, path: Path) -> None:
+        """Go on from a checkpoint."""
+        state = torch.load(path, self._device, weights_only=True)
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self.step, self._rng.bit_generator.state = state["step"], state["rng"]
+
+    def _parts(self) -> dict[str, Any]:
+        return {"trunk": self.trunk, "average": self._average, "adam": self._adam}
+
     def _batch(self) -> list[Crop]:
-        side = int(self._rng.choice(_CROP_SIDES))
-        shares = np.array([ingredient.share for ingredient in self._diet])
-        picks = self._rng.choice(
-            len(shares), _BATCH_PIXELS // (2 * side**2), p=shares / shares.sum()
-        )
+        side, mix = int(self._rng.choice(_CROP_SIDES)), self._schedule.mix
+        shares = np.array([source.share for source in mix])
+        pairs = max(round(_BATCH_PIXELS / (2 * side**2)), 1)
         crops = []
-        for source, _, inversion in (self._diet[pick] for pick in picks):
-            crops += crop_pair(source(self._rng), side, inversion, self._rng)
+        for pick in self._rng.choice(len(mix), pairs, p=shares / shares.sum()):
+            crops += crop_pair(mix[pick].draw(self._rng), side, mix[pick].inversion, self._rng)
         return crops
 
     def _learn(self, crops: list[Crop], learning_rate: float) -> dict[str, float]:
         images = torch.from_numpy(np.stack([crop.image for crop in crops])[:, None])
         with self._precision:
             outputs = self.trunk(images.to(self._device))
-        heat = outputs[:, layout.HEAT].detach().float().sigmoid().cpu().numpy()
-        terms = losses(outputs, make_targets(crops, heat), self._rng)
+        offsets = outputs.detach()[..., layout.OFFSET].float().contiguous().cpu().numpy()
+        terms = losses(outputs, make_targets(crops, offsets.view(np.complex64)), self._rng)
         self.trunk.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         self._adam.param_groups[0]["lr"] = learning_rate

@@ -25,15 +25,17 @@ class Muon:
         for kernel, velocity in zip(self._kernels, self._velocities, strict=True):
             assert kernel.grad is not None
             velocity.lerp_(kernel.grad, 1 - _MOMENTUM)
-            direction = _orthogonalise(kernel.grad.lerp(velocity, _MOMENTUM).flatten(1))
+            ahead = kernel.grad.lerp(velocity, _MOMENTUM).permute(0, 2, 3, 1)  # as it is stored
+            direction = _orthogonalise(ahead.flatten(1))
             size = 0.2 * max(direction.shape) ** 0.5
             kernel.mul_(1 - learning_rate * _WEIGHT_DECAY)
-            kernel.sub_(direction.view(kernel.shape), alpha=learning_rate * size)
+            kernel.sub_(direction.view(ahead.shape).permute(0, 3, 1, 2), alpha=learning_rate * size)
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
     linear, cubic, quintic = _QUINTIC
-    matrix = matrix / (matrix.norm() + 1e-7)
+    precision = torch.bfloat16 if torch.is_autocast_enabled(matrix.device.type) else matrix.dtype
+    matrix = (matrix / (matrix.norm() + 1e-7)).to(precision)
     for _ in range(5):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)

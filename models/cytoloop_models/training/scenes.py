@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cytoloop_models import layout
-from cytoloop_models.masks import measure_regions
+from cytoloop_models.masks import measure_regions, widths
 from cytoloop_models.normalise import as_finite_floats
 from cytoloop_models.simulator import Specimen, View
+from cytoloop_models.simulator.look import log_uniform
 
 UNKNOWN = -1  # the class of a cell that nobody has classed
-SCENE_DIAMETER = 20.0  # above the working size, so that a crop can be zoomed in on real detail
+
+_WIDEST = 28.0  # pixels; an image of wider cells is shrunk to this
 
 _CLASSES = {"general": layout.GENERAL, "dividing": layout.DIVIDING, "dead": layout.NO_CELL}
 
@@ -31,17 +35,31 @@ class Scene:
     def cells(self) -> int:
         return int(np.count_nonzero(np.bincount(self.labels.ravel())[1:]))
 
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """Of each label."""
+        return widths(self.labels)
+
+    @cached_property
+    def typical_width(self) -> float:
+        present = self.widths[1:][self.widths[1:] > 0]
+        return float(np.median(present)) if len(present) and self.outlined else 0.85 * self.diameter
+
     @classmethod
     def from_mask(cls, image: np.ndarray, mask: np.ndarray, diameter: float) -> "Scene":
         """A real image, shrunk if its cells are larger than training needs."""
         image = as_finite_floats(image)
         labels: np.ndarray = np.searchsorted(np.union1d(mask, [0]), mask).astype(np.int32)
-        if (scale := SCENE_DIAMETER / diameter) < 1:
-            size = [max(1, round(side * scale)) for side in image.shape[::-1]]
-            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-            labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        classes = np.full(labels.max() + 1, UNKNOWN)
-        return cls(image, labels, classes, min(diameter, SCENE_DIAMETER))
+        scene = cls(image, labels, np.full(labels.max() + 1, UNKNOWN), diameter)
+        return (
+            scene.shrunk(_WIDEST / scene.typical_width) if scene.typical_width > _WIDEST else scene
+        )
+
+    def shrunk(self, scale: float) -> "Scene":
+        size = [max(1, round(side * scale)) for side in self.image.shape[::-1]]
+        image = cv2.resize(self.image, size, interpolation=cv2.INTER_AREA)
+        labels = cv2.resize(self.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return replace(self, image=image, labels=labels, diameter=scale * self.diameter)
 
     @classmethod
     def from_centres(cls, image: np.ndarray, centres: np.ndarray, diameter: float) -> "Scene":
@@ -54,8 +72,23 @@ class Scene:
         return replace(cls.from_mask(image, mask, diameter), outlined=False)
 
 
-Pair = tuple[Scene, Scene]  # the same cells a little later; a still is paired with itself
-Source = Callable[[np.random.Generator], Pair]
+class Pair(NamedTuple):
+    """The same cells at two times. A still is paired with itself."""
+
+    first: Scene
+    second: Scene
+    step: float  # their pixels to a working pixel
+
+
+Draw = Callable[[np.random.Generator], Pair]
+
+
+def random_working_width(rng: np.random.Generator) -> float:
+    """Mostly one that tracking uses; now and then one far off, as it tries while measuring."""
+    luck = rng.random()
+    if luck < 0.09:
+        return log_uniform(rng, 3.5, 8) if luck < 0.02 else log_uniform(rng, 28, 120)
+    return float(np.clip(layout.WORKING_WIDTH * rng.lognormal(-0.05, 0.27), 8, 28))
 
 
 def typical_diameter(masks: Sequence[np.ndarray]) -> float | None:
@@ -64,13 +97,16 @@ def typical_diameter(masks: Sequence[np.ndarray]) -> float | None:
     return float(np.median(np.sqrt(sizes.prod(1)))) if len(sizes) else None
 
 
-def still_source(scenes: Sequence[Scene]) -> Source:
+def still_pairs(scenes: Sequence[Scene]) -> Draw:
     """Draws the images that hold more cells more often."""
     weights = np.sqrt([scene.cells + 1 for scene in scenes])
 
     def draw(rng: np.random.Generator) -> Pair:
         scene = scenes[rng.choice(len(scenes), p=weights / weights.sum())]
-        return scene, scene
+        step = scene.typical_width / random_working_width(rng)
+        if step > 2:  # or the crop would alias
+            scene, step = scene.shrunk(1.4 / step), 1.4
+        return Pair(scene, scene, step)
 
     return draw
 

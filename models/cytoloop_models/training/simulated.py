@@ -3,26 +3,25 @@
 import cv2
 import numpy as np
 
-from cytoloop_models.normalise import WORKING_DIAMETER
 from cytoloop_models.simulator import Recipe, Specimen, View
 from cytoloop_models.training.scenes import (
-    SCENE_DIAMETER,
     UNKNOWN,
+    Draw,
     Pair,
     Scene,
-    Source,
+    random_working_width,
     simulated_scene,
-    typical_diameter,
 )
 
-_VIEW = View((160, 160))
-_WORLD = (184, 184)  # wider than the view, so that cells cross its edges
+_STEP = 1.1  # rendered pixels to a working pixel
+_VIEW_SIDE, _TINY_VIEW_SIDE = 160, 96
+_MARGIN = 12  # of the world around the view, so that cells cross its edges
 
 
-class SimulatedSource:
-    """A pool of simulated pairs, renewed as it is used: rendering costs more than learning."""
+class Pool:
+    """Pairs that are renewed as they are used: rendering costs more than learning."""
 
-    def __init__(self, render: Source, capacity: int = 6000, uses: int = 30) -> None:
+    def __init__(self, render: Draw, capacity: int = 6000, uses: int = 30) -> None:
         self._pairs: list[Pair] = []
         self._render, self._capacity, self._uses = render, capacity, uses
 
@@ -35,66 +34,50 @@ class SimulatedSource:
 
 
 def simulated_pair(rng: np.random.Generator) -> Pair:
-    recipe = Recipe.random(rng, diameter=SCENE_DIAMETER, world=_WORLD)
-    specimen = Specimen(recipe, int(rng.integers(2**31)))
+    width, seed = _STEP * random_working_width(rng), int(rng.integers(2**31))
+    view = View((_VIEW_SIDE if width > 8 else _TINY_VIEW_SIDE,) * 2)
+    side = view.shape[0] + 2 * max(_MARGIN, round(width / 2))
+    specimen = Specimen(Recipe.of_width(width, seed, world=(side, side)), seed)
+    recipe = specimen.recipe
     for cell in specimen.cells.values():
-        if rng.random() < 4 * recipe.division_rate:
-            cell.mitosis = rng.uniform(0.5, 1)  # a head start, for daughters some frames old
+        if rng.random() < 4 * recipe.division_rate and not recipe.rod:
+            cell.mitosis = rng.uniform(0.3, 1)  # a head start, for daughters some frames old
         elif rng.random() < 10 * recipe.death_rate:
             specimen.kill(cell)
     specimen.advance(rng.uniform(4, 7))  # until divisions and deaths are at every stage
-    first = simulated_scene(specimen, _VIEW)
-    specimen.advance(rng.choice([1, 1, 1, 2, 3]))
-    second = simulated_scene(specimen, _VIEW)
-    diameter = _stated_diameter(recipe, first.labels, rng)
-    ripples = _ripples(rng)
-    return _distort(first, ripples, diameter), _distort(second, ripples, diameter)
+    for cell in specimen.cells.values():
+        if recipe.budding and cell.growth < 1:
+            cell.growth = rng.uniform(cell.growth, 0.8)
+    first = simulated_scene(specimen, view)
+    specimen.advance(rng.choice([1, 1, 1, 2, 3, 5]))
+    second = simulated_scene(specimen, view)
+    places = ripples(view.shape, min(width / 16, 1) * (0.4 if recipe.walled else 1), rng)
+    return Pair(distort(first, places), distort(second, places), _STEP)
 
 
-def barren_pair(rng: np.random.Generator) -> Pair:
-    """Nothing to find: a bare dish, or cells so far from the stated size that they do not count.
-
-    The latter let a search over scales tell cells from their granules and from their clumps.
-    """
-    kind, stated = rng.choice(["bare", "noise", "huge", "tiny"]), WORKING_DIAMETER
-    if kind == "huge":
-        recipe = Recipe.random(rng, diameter=rng.uniform(70, 140), world=_WORLD, size_spread=0.1)
-    elif kind == "tiny":
-        small = rng.uniform(2.8, 4)
-        recipe = Recipe.random(rng, diameter=small, world=(80, 80), size_spread=0.1, target="cell")
-    else:
-        recipe = Recipe.random(rng, world=_WORLD, cells=0) if kind == "bare" else Recipe(cells=0)
-        stated = rng.uniform(4, 20) if kind == "noise" else recipe.diameter
+def empty_pair(rng: np.random.Generator) -> Pair:
+    """A bare dish, or a camera's noise alone."""
+    bare, world = rng.random() < 0.6, (_VIEW_SIDE, _VIEW_SIDE)
+    recipe = Recipe.random(rng, world=world, cells=0) if bare else Recipe(cells=0, world=world)
     image = Specimen(recipe, int(rng.integers(2**31))).render()
-    if kind == "noise" and rng.random() < 0.6:  # a quiet camera shows few grey levels
+    if not bare and rng.random() < 0.6:  # a quiet camera shows few grey levels
         image = (image * rng.uniform(0.15, 0.7) / image.std()).astype(np.uint16)
-    scene = Scene(
-        image, np.zeros(image.shape, np.int16), np.array([UNKNOWN]), stated, outlined=False
-    )
-    return scene, scene
+    scene = Scene(image, np.zeros(image.shape, np.int16), np.array([UNKNOWN]), recipe.diameter)
+    return Pair(scene, scene, recipe.diameter / 18 if bare else rng.uniform(0.3, 1.2))
 
 
-def _stated_diameter(recipe: Recipe, labels: np.ndarray, rng: np.random.Generator) -> float:
-    """What a user would measure, where that is less than the recipe's diameter."""
-    if recipe.target == "nucleus":
-        return recipe.diameter
-    if recipe.arms > 0.7:  # of a branched cell, many measure the body alone
-        return recipe.diameter / rng.uniform(1, 1.6)
-    squeezed = typical_diameter([labels]) or recipe.diameter
-    return float(np.clip(squeezed, 0.75 * recipe.diameter, recipe.diameter))
-
-
-def _ripples(rng: np.random.Generator) -> np.ndarray:
+def ripples(shape: tuple[int, int], strength: float, rng: np.random.Generator) -> np.ndarray:
     """Where each pixel is taken from, to make tidy outlines as irregular as real ones."""
-    places = np.indices(_VIEW.shape, np.float32)[::-1].transpose(1, 2, 0)
-    for knots, reach in ((12, 1.6), (32, 0.5)):
-        shifts = rng.standard_normal((knots, knots, 2), np.float32) * rng.uniform(0, reach)
-        places = places + cv2.resize(shifts, _VIEW.shape, interpolation=cv2.INTER_CUBIC)
+    places = np.indices(shape, np.float32)[::-1].transpose(1, 2, 0)
+    for spacing, reach in ((13, 1.6), (5, 0.5)):
+        shifts = rng.standard_normal((shape[0] // spacing, shape[1] // spacing, 2), np.float32)
+        shifts *= strength * rng.uniform(0, reach)
+        places = places + cv2.resize(shifts, shape, interpolation=cv2.INTER_CUBIC)
     return np.ascontiguousarray(places)
 
 
-def _distort(scene: Scene, places: np.ndarray, diameter: float) -> Scene:
+def distort(scene: Scene, places: np.ndarray) -> Scene:
     x, y = cv2.split(places)
     image = cv2.remap(scene.image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     labels = cv2.remap(scene.labels, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
-    return Scene(image, labels, scene.classes, diameter)
+    return Scene(image, labels, scene.classes, scene.diameter)

@@ -1,0 +1,46 @@
+"""The two schedules of training: what the trunk is shown, for how long and how fast."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cytoloop_models.training.scenes import Draw, Scene, still_pairs
+from cytoloop_models.training.simulated import Pool, empty_pair, simulated_pair
+
+Sets = Sequence[Sequence[Scene]]
+
+
+class Source(NamedTuple):
+    draw: Draw
+    share: float  # of the crops
+    inversion: float = 0.0  # the chance that a crop is shown in negative
+
+
+class Schedule(NamedTuple):
+    mix: list[Source]
+    steps: int
+    learning_rate: float
+
+
+def from_scratch(sets: Sets, mitoses: Sequence[Scene] = ()) -> Schedule:
+    """Mostly the simulator, for breadth. Real stills show what it leaves out."""
+    mix = _simulated(0.76)
+    mix += [Source(still_pairs(scenes), 0.22 / len(sets), inversion=0.2) for scenes in sets]
+    return Schedule(mix + _mitoses(mitoses), steps=64_000, learning_rate=3e-3)
+
+
+def adaptation(sets: Sets, mitoses: Sequence[Scene] = ()) -> Schedule:
+    """Mostly a lab's own cells. The simulator keeps up what stills cannot teach: life events."""
+    mix = _simulated(0.4)
+    mix += [Source(still_pairs(scenes), 0.6 / len(sets)) for scenes in sets]
+    return Schedule(mix + _mitoses(mitoses), steps=1000, learning_rate=1.5e-3)
+
+
+def _simulated(share: float) -> list[Source]:
+    return [
+        Source(Pool(simulated_pair), 0.96 * share, inversion=0.05),
+        Source(Pool(empty_pair), 0.04 * share, inversion=0.05),
+    ]
+
+
+def _mitoses(scenes: Sequence[Scene]) -> list[Source]:
+    return [Source(still_pairs(scenes), 0.02)] if scenes else []
