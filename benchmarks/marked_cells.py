@@ -13,7 +13,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
-import cv2
 import numpy as np
 import pandas as pd
 from daemon_scenes import back_and_forth
@@ -21,6 +20,7 @@ from peers import Peer, as_colour_bytes, grey_range
 
 from cytoloop.evaluation import open_annotated
 from cytoloop.service.launch import DaemonProcess
+from cytoloop.threads import limit_threads
 from cytoloop.tracking import Engine
 from cytoloop_client import Client, Mark
 from cytoloop_models.simulator import Recipe, simulate
@@ -73,7 +73,7 @@ def show(name: str, runs: Sequence[np.ndarray], peer: float) -> None:
 @click.command(help=__doc__)
 @click.argument("movie", required=False, type=click.Path(exists=True, path_type=Path))
 def main(movie: Path | None) -> None:
-    cv2.setNumThreads(1)
+    limit_threads(1)
     if movie:
         annotated = open_annotated(movie)
         images, truth = annotated.frames, annotated.truth

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import psutil
 
+from cytoloop.threads import limit_threads
 from cytoloop.tracking import Engine
 from cytoloop_models import layout
 from cytoloop_models.runtime import load_runner
@@ -62,7 +63,7 @@ def trunk_arithmetic() -> None:
 
 
 if __name__ == "__main__":
-    cv2.setNumThreads(1)
+    limit_threads(1)
     grow_cells()
     grow_positions()
     trunk_arithmetic()

@@ -19,6 +19,7 @@ from skimage.measure import regionprops
 from skimage.segmentation import watershed
 
 from cytoloop.formats.movies import open_movie
+from cytoloop.threads import limit_threads
 from cytoloop.tracking import Engine
 from cytoloop_models.simulator import Recipe, simulate
 
@@ -54,7 +55,7 @@ def with_cytoloop(frames: Sequence[np.ndarray], diameter: float) -> None:
 @click.argument("movie", required=False, type=click.Path(exists=True, path_type=Path))
 @click.argument("diameter", default=24.0)
 def main(movie: Path | None, diameter: float) -> None:
-    cv2.setNumThreads(1)
+    limit_threads(1)
     if movie:
         frames = [pixels for pixels, _ in open_movie(movie)]
     else:

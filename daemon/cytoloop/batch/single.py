@@ -26,13 +26,11 @@ def track_movie(
     with ExitStack() as stack:
         draw = stack.enter_context(video_writer(video)) if video else None
         for pixels, header in with_marks(movie, marks or {}):
-            given = {}
+            labels = None
             if segmentation:
-                given["labels"] = segmentation.labels(
-                    header.frame or 0, frame_shape(pixels, header)
-                )
+                labels = segmentation.labels(header.frame or 0, frame_shape(pixels, header))
             try:
-                positions = engine.track(pixels, header, **given)
+                positions = engine.track(pixels, header, labels)
             except ValueError as error:
                 raise ValueError(f"{movie.path}, frame {header.frame}: {error}") from error
             if draw:

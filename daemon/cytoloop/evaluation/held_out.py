@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoloop.tracking import Engine
-from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
+from cytoloop.tracking.neighbours import best_pairs, near_pairs
 from cytoloop_models.masks import measure_regions
 from cytoloop_models.training.scenes import Scene
 

@@ -27,19 +27,17 @@ class HeObserver:
         self.classifier = classifier
         self._queued, self._rng = queued, rng
         # Samples are kept with a margin, so that shifted positives can be cut from them.
-        self._queue = ConfidenceQueues((SIDE + 2 * JITTER,) * 2)
+        self._queue = ConfidenceQueues()
 
     def score(self, view: Surroundings, boxes: np.ndarray) -> np.ndarray:
         return classify(self.classifier, view, boxes)
 
     def remember(self, view: Surroundings, box: np.ndarray, score: float) -> None:
         patch = view.patches(box[None], margin=JITTER)
-        if not self._queued:
-            self._queue.keep(np.empty(0, int))
-        if len(self._queue.samples):
-            self._queue.offer(patch, np.array([score]))
+        if not (self._queued and len(self._queue)):
+            self._queue = ConfidenceQueues.starting(patch, np.random.default_rng(0))
         else:
-            self._queue.add(patch)
+            self._queue.samples[self._queue.offer(np.array([score]))] = patch
 
     def train(self, view: Surroundings, box: np.ndarray) -> None:
         self.classifier.train(self._positives(), view.patches(self._negative_boxes(box)))

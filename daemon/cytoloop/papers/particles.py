@@ -22,8 +22,10 @@ class Particles:
         self._pace = 0.0
         self._rng = rng
 
-    def shift(self, by: complex) -> None:
-        self.boxes[:, :2] += by.real, by.imag
+    def move(self, zoom: float, offset: complex) -> None:
+        self.boxes *= zoom
+        self._size_limits *= zoom
+        self.boxes[:, :2] += offset.real, offset.imag
 
     def walk(self, frames: float) -> None:
         """A Gaussian random walk with diagonal covariance."""

@@ -34,8 +34,9 @@ class Target:
         self.trained = True
 
     def step(self, scene: Scene, threshold: float) -> None:
-        self.box[:2] += scene.shift.real, scene.shift.imag
-        self._particles.shift(scene.shift)
+        self.box *= scene.zoom
+        self.box[:2] += scene.offset.real, scene.offset.imag
+        self._particles.move(scene.zoom, scene.offset)
         self.score, self.updated = 0.0, False
         if scene.flaw or not self.is_within(scene.image):
             return
@@ -67,18 +68,20 @@ class PaperTracker:
         self._targets: dict[int, Target] = {}
 
     def step(self, scene: Scene) -> Outcome:
+        if scene.flaw == "different_field":  # they have no way to wait for their own
+            scene = scene._replace(flaw=None)
         for target in self._targets.values():
             target.step(scene, self._settings.update_threshold)
         left = [cell for cell, t in self._targets.items() if not t.is_within(scene.image)]
         self.drop(left)
-        return Outcome([Event("left", cell) for cell in left])
+        return Outcome([Event("left", cell) for cell in left], scene.flaw)
 
     def cells(self) -> list[Cell]:
         return [self._describe(cell, target) for cell, target in self._targets.items()]
 
-    def start(self, image: np.ndarray, boxes: Mapping[int, Box]) -> None:
+    def start(self, scene: Scene, boxes: Mapping[int, Box]) -> None:
         for cell, box in boxes.items():
-            self._add(cell, box).learn(image)
+            self._add(cell, box).learn(scene.image)
 
     def put(self, cells: Sequence[Cell]) -> None:
         for cell in cells:

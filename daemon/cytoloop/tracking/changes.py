@@ -33,7 +33,13 @@ def for_marks(
         holder = None if holder and holder.cell in claimed else holder
         if target:
             kept = None if target.label in labels else target.label
-            changes.append(Change(replace(target, label=mark.label or kept)))
+            cell = replace(target, label=mark.label or kept)
+            vouched = cell.state == "uncertain" and not now.flaw  # the user ends the doubt
+            changes.append(
+                Change(
+                    replace(cell, confidence=1.0, state="tracking") if vouched else cell, vouched
+                )
+            )
             if holder and now.diameter:  # it goes on as one of all cells
                 released.append(Change(replace(holder, label=None), pinned=False))
             elif holder:

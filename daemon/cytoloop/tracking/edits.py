@@ -1,5 +1,6 @@
 """A stream's labels, and the edits that a user makes between its frames."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -66,7 +67,7 @@ class Editor:
         edits = []
         for change in changes:
             cell, was = replace(change.cell), before.get(change.cell.cell)
-            if cell.outline is None and cell.cell in outlined:
+            if cell.outline is None and _is_elsewhere(outlined.get(cell.cell), was):
                 cell = replace(outlined[cell.cell], label=cell.label, corrected=cell.corrected)
             if change.ended:
                 del rows[cell.cell]
@@ -117,7 +118,7 @@ class Editor:
         if unfitted := [cell for cell in moved if cell.cell not in boxes or cell.parent]:
             tracker.put(unfitted)
         if boxes and image is not None:
-            tracker.start(image, boxes)
+            tracker.start(self.stream.scene(image), boxes)
         for pinned in (True, False):
             tracker.pin([change.cell.cell for change in kept if change.pinned == pinned], pinned)
         return {cell.cell: cell for cell in tracker.cells() if cell.cell in boxes} if boxes else {}
@@ -151,6 +152,13 @@ class Editor:
         self._fates.update((event.cell, event) for event in events if event.event in _FATES)
         if len(self._fates) > 2 * _REMEMBERED_FATES:
             self._fates = dict(list(self._fates.items())[-_REMEMBERED_FATES:])
+
+
+def _is_elsewhere(fitted: Cell | None, before: Cell | None) -> bool:
+    """A correction that only finds the same outline again stands as the user made it."""
+    if fitted is None or before is None or before.state == "lost":
+        return fitted is not None
+    return math.dist((fitted.x, fitted.y), (before.x, before.y)) > 0.1 * before.width
 
 
 def _kind(change: Change, before: Cell | None, undoes: int) -> EditKind:

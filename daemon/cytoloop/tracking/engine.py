@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
@@ -15,16 +14,19 @@ from msgspec.structs import replace
 
 from cytoloop.tracking import changes
 from cytoloop.tracking.changes import Change
-from cytoloop.tracking.default import sizing
-from cytoloop.tracking.default.tracker import DefaultTracker
+from cytoloop.tracking.detect import sizing
+from cytoloop.tracking.detect.detector import Detector
+from cytoloop.tracking.detect.regions import check_labels
 from cytoloop.tracking.edits import Editor
 from cytoloop.tracking.focus import add_focus
 from cytoloop.tracking.marks import CellGrid, check_marks
 from cytoloop.tracking.method import Box, Method
 from cytoloop.tracking.planes import split_planes, tracked_stack
 from cytoloop.tracking.recent import Frame, RecentFrames
+from cytoloop.tracking.scorers import Scorers
 from cytoloop.tracking.settings import TrackingSettings
 from cytoloop.tracking.stream import Stream
+from cytoloop.tracking.tracker import DefaultTracker
 from cytoloop.tracking.undo import EditHistory
 from cytoloop_client.messages import (
     DEFAULT_STREAM,
@@ -36,9 +38,6 @@ from cytoloop_client.messages import (
     Positions,
 )
 from cytoloop_models.layout import SHIPPED_WEIGHTS
-from cytoloop_models.runtime import load_runner
-
-logger = logging.getLogger(__name__)
 
 MAX_FIELD = 400_000  # square diameters in a frame whose every cell is tracked
 
@@ -50,13 +49,22 @@ class Engine:
     An edit amends its stream's newest `positions`.
     """
 
-    def __init__(self, settings: TrackingSettings | None = None, **overrides: Any) -> None:
+    def __init__(
+        self,
+        settings: TrackingSettings | None = None,
+        *,
+        scorers: Scorers | None = None,
+        **overrides: Any,
+    ) -> None:
         self.settings = settings = _checked(settings or TrackingSettings(), overrides)
         self.calibration: Calibration | None = None
         self.diameter: float | Literal["auto"] | None = None
         self._weights = Path(settings.model or SHIPPED_WEIGHTS)
-        self._run = load_runner(self._weights, settings.device, settings.threads)
-        self._method: Method = partial(DefaultTracker, self._run, settings)
+        scorers = scorers or Scorers.load()
+        self._detector = Detector.load(
+            self._weights, scorers.merge, settings.device, settings.threads
+        )
+        self._method: Method = partial(DefaultTracker, self._detector, scorers, settings)
         if settings.method != "default":
             from cytoloop.papers import load_method
 
@@ -69,16 +77,19 @@ class Engine:
         self.next_cell = 1
         self._editors: dict[str, Editor] = {}
         self.history = EditHistory()
-        self._newest: Stream | None = None
         self._recent = RecentFrames()
-        self._measured: float | None = None
 
     def track(
-        self, pixels: np.ndarray, header: FrameHeader | None = None, **fields: Any
+        self,
+        pixels: np.ndarray,
+        header: FrameHeader | None = None,
+        labels: np.ndarray | None = None,
+        **fields: Any,
     ) -> Positions:
         """Follow the cells into one more frame. `fields` are those of a `FrameHeader`.
 
-        The array is kept, uncopied, to compare the next frame with: do not write to it.
+        `labels` are the frame's cells as another program has outlined them: 0 for the background,
+        and any other whole number for each cell. `pixels` are kept, uncopied: do not write to them.
         """
         if header is None or fields:
             header = _checked(header or FrameHeader(), fields)
@@ -90,23 +101,32 @@ class Engine:
             if header.slices
             else None
         )
+        if header.segmentation is not None:
+            if header.segmentation not in planes or len(planes) < 2:
+                raise ValueError(
+                    "`segmentation` must name one of `channels`, beside the one to track"
+                )
+            labels = planes.pop(header.segmentation)
+        if labels is not None:
+            if self.settings.method != "default":
+                raise ValueError(
+                    f"{self.settings.method} follows marked cells only: give no labels"
+                )
+            check_labels(labels := np.asarray(labels), image.shape)
         editor = self._editors.get(header.stream)
         if header.marks:
             self._check(header.marks, image.shape, editor.stream.positions.cells if editor else [])
         if editor is None and len(self._editors) >= self.settings.max_streams:
             raise ValueError(f"a run holds at most {self.settings.max_streams} streams")
-        diameter = self._diameter_for(image)
-        if diameter and image.size > MAX_FIELD * diameter**2:
+        diameter = self.diameter
+        if isinstance(diameter, float) and image.size > MAX_FIELD * diameter**2:
             raise ValueError(
                 f"a diameter of {diameter:g} is too small for a frame of {image.size:,} pixels; "
                 "check it, or crop the frames"
             )
         editor = editor or self._open(header.stream)
         stream = editor.stream
-        if self._newest and self._newest is not stream:
-            self._newest.rest()
-        self._newest = stream
-        editor.label(stream.track(image, header, diameter, self.calibration))
+        editor.label(stream.track(image, header, diameter, self.calibration, labels))
         self._recent.add(Frame(stream.name, stream.positions.frame, image, planes))
         if header.marks:
             editor.apply(self._changes_for(header.marks, stream), image, number=0)
@@ -183,7 +203,7 @@ class Engine:
         diameter = _checked(self.settings, {"diameter": diameter}).diameter
         if diameter and self.settings.method != "default":
             raise ValueError(f"{self.settings.method} follows marked cells only: give no diameter")
-        self.diameter, self._measured = diameter, None
+        self.diameter = diameter
 
     @property
     def streams(self) -> list[str]:
@@ -249,7 +269,6 @@ class Engine:
             editor = self._open(positions.stream)
             editor.stream.resume(positions, saved.get(positions.stream, {}))
             editor.resume(by_stream.get(positions.stream, ()))
-            self._measured = positions.diameter or self._measured
 
     def _new_id(self) -> int:
         self.next_cell += 1
@@ -288,15 +307,22 @@ class Engine:
     def _sized(
         self, stream: Stream, image: np.ndarray | None, marks: Sequence[Mark], strict: bool = False
     ) -> list[Mark]:
-        """The marks, all with boxes. With no image to measure it in, a cell has the usual size."""
+        """The marks, all with boxes. A click on no cell that shows gets the usual one."""
         points = [(mark.x, mark.y) for mark in marks if mark.width is None]
         now, usual = stream.positions, stream.cell_size
-        if image is None or not points:
-            boxes = [Box(x, y, usual, usual) for x, y in points]
-        else:
+        boxes: list[Box | None] = [None] * len(points)
+        if image is not None and points:
             hint = usual if now.cells or now.diameter else None
-            boxes = sizing.boxes_at(self._run, image, points, hint)
-        each = iter(boxes)
+            boxes, usual = sizing.boxes_at(self._detector, stream.scene(image), points, hint)
+            if strict and None in boxes:
+                raise ValueError(
+                    "there is no cell at ({:.0f}, {:.0f})".format(*points[boxes.index(None)])
+                )
+            if self.settings.method == "default":  # which finds the centre, and heeds the side
+                boxes = [
+                    box and box.towards(*point) for box, point in zip(boxes, points, strict=True)
+                ]
+        each = (box or Box(*point, usual, usual) for box, point in zip(boxes, points, strict=True))
         return [m if m.width else replace(m, **next(each)._asdict()) for m in marks]
 
     def _on_newest(
@@ -323,7 +349,7 @@ class Engine:
         editor = Editor(stream := Stream(frames[0].stream, self._method, new_id))
         named = [replace(box, label=str(index)) for index, box in enumerate(boxes)]
         for frame in frames:
-            editor.label(stream.track(frame.image, FrameHeader(frame=frame.number), None, None))
+            editor.label(stream.track(frame.image, FrameHeader(frame=frame.number)))
             if frame is frames[0]:
                 editor.apply(
                     changes.for_marks(named, stream.positions, list, new_id), frame.image, 0
@@ -342,13 +368,6 @@ class Engine:
             new = sum(mark.label not in labels and not grid.under(mark) for mark in marks)
             if new and len(cells) + new > self.settings.max_cells:
                 raise ValueError(f"a stream holds at most {self.settings.max_cells} cells")
-
-    def _diameter_for(self, image: np.ndarray) -> float | None:
-        if self.diameter == "auto" and self._measured is None:
-            self._measured = sizing.typical_diameter(self._run, image)
-            if self._measured:
-                logger.info("cells measure %g px across", self._measured)
-        return self._measured if self.diameter == "auto" else self.diameter
 
 
 def _checked(base: Any, fields: Mapping[str, Any]) -> Any:

@@ -1,7 +1,8 @@
 """Where a tracking method plugs in: it supplies a `Tracker` for each stream."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,26 +17,44 @@ class Box(NamedTuple):
     width: float
     height: float
 
+    def towards(self, x: float, y: float) -> "Box":
+        """Moved towards a point, by up to a third of its size."""
+        reach = math.hypot(x - self.x, y - self.y) / math.sqrt(self.width * self.height)
+        share = 1 / max(3 * reach, 1)
+        return self._replace(x=self.x + share * (x - self.x), y=self.y + share * (y - self.y))
 
-class Scene(Protocol):
-    """One frame, and how it relates to the one before."""
 
-    image: np.ndarray  # 2-D, of any real type; floats may hold NaN
-    elapsed: float  # in usual frame intervals
-    shift: complex  # how far the whole field moved: x + iy, in pixels
-    flaw: Flaw | None  # a flawed frame must teach nothing, and leave no cell `tracking`
-    diameter: float | None  # the size of the cells to find unaided, if that is wanted
+class Scene(NamedTuple):
+    """One frame, and how it relates to the last one of the same field.
 
-    def look_again(self) -> bool:
-        """Check a frame that was only glanced at. True if that changed `shift` or `flaw`."""
+    A point z = x + iy of that one lies at `zoom * z + offset` in this.
+    """
+
+    image: np.ndarray  # 2-D, of any real type, with unusable pixels filled in
+    margin: np.ndarray | None = None  # a mask of the wide parts that are not the sample
+    level: float = 0.0  # the image's mean
+    contrast: float = 1.0  # the strength of its structure
+    zoom: float = 1.0
+    offset: complex = 0j
+    field: int = 0  # which part of the sample it shows; a number may come back
+    flaw: Flaw | None = None  # a flawed frame must teach nothing, and leave no cell `tracking`
+    changed: bool = False  # it is less like the last frame than usual
+    elapsed: float = 1.0  # in usual frame intervals
+    interval: float | None = None  # the usual one, in seconds
+    diameter: float | Literal["auto"] | None = None  # of the cells to find unaided, if any
+    labels: np.ndarray | None = None  # the cells, as another program has outlined them
 
 
 class Outcome(NamedTuple):
     """What happened on a frame. Of two daughters, the first takes her mother's label."""
 
     events: list[Event]
-    untracked: int = 0
+    flaw: Flaw | None  # the cells may confirm or refute that the field is a different one
     cells_show: bool = True  # on a flawed frame: well enough to track, should the flaw last
+    untracked: int = 0
+    diameter: float | None = None  # while every cell is tracked, their typical size
+    awaited: Collection[int] = ()  # the other fields, in which cells wait
+    neighbours: Sequence[np.ndarray] = ()  # the outlines of unpublished cells beside published ones
 
 
 class Tracker(Protocol):
@@ -47,7 +66,7 @@ class Tracker(Protocol):
     def cells(self) -> list[Cell]:
         """Every current cell, rounded for publication and without its label."""
 
-    def start(self, image: np.ndarray, boxes: Mapping[int, Box]) -> None:
+    def start(self, scene: Scene, boxes: Mapping[int, Box]) -> None:
         """Follow these boxes of the newest frame. An id in use moves, and keeps its parent."""
 
     def put(self, cells: Sequence[Cell]) -> None:

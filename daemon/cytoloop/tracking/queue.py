@@ -2,51 +2,42 @@
 
 import numpy as np
 
+from cytoloop.tracking.table import Column, Table
+
 LENGTH = 10
 START_NOISE = 1e-4  # tau
-FADING = 0.1  # phi, which the paper leaves open: an unchallenged queue turns over in ~30 frames
+FADING = 0.1  # phi: an unchallenged queue turns over in about 30 frames
 
 _REMAINING = np.arange(LENGTH, 0, -1, dtype=np.float32)  # N - i + 1 for slot i
 _DECAY = _REMAINING / (_REMAINING + FADING)
 
 
-class ConfidenceQueues:
+class ConfidenceQueues(Table):
     """Each cell's positive samples, and the confidence in each.
 
     A sample stays in its place until it is replaced, so that none is copied as it ages.
-
-    Attributes:
-        samples: (cells, LENGTH, *sample_shape).
-        confidences: (cells, LENGTH).
-        slots: (cells, LENGTH), each sample's place in its queue, with 0 the newest.
     """
 
-    def __init__(self, sample_shape: tuple[int, ...], seed: int = 0) -> None:
-        noise = np.random.default_rng(seed).standard_normal((*sample_shape, LENGTH))
-        self._noise = np.moveaxis(noise * START_NOISE * np.arange(LENGTH), -1, 0).astype("f4", "C")
-        self.samples = np.empty((0, LENGTH, *sample_shape), np.float32)
-        self.confidences = np.empty((0, LENGTH), np.float32)
-        self.slots = np.empty((0, LENGTH), np.intp)
+    samples = Column(np.float32, LENGTH, 0)
+    confidences = Column(np.float32, LENGTH)
+    slots = Column(np.int8, LENGTH)  # each sample's place in its queue, with 0 the newest
 
-    def add(self, first: np.ndarray) -> None:
-        """Start a queue from each of these samples and noisy copies of it."""
-        count = len(first)
-        self.samples = np.concatenate((self.samples, first[:, None] + self._noise), dtype="f4")
-        self.confidences = np.concatenate((self.confidences, np.ones((count, LENGTH), "f4")))
-        self.slots = np.concatenate((self.slots, np.arange(LENGTH)[None].repeat(count, 0)))
+    @classmethod
+    def starting(cls, first: np.ndarray, rng: np.random.Generator) -> "ConfidenceQueues":
+        """A queue for each of these samples, filled with ever noisier copies of it."""
+        shape = first.shape[1:]
+        noise = rng.standard_normal((*shape, LENGTH), np.float32) * START_NOISE * np.arange(LENGTH)
+        queues = cls(np.empty(len(first), cls.dtype_with(samples=(LENGTH, *shape))))
+        queues.samples[:] = first[:, None] + np.moveaxis(noise, -1, 0)
+        queues.confidences[:], queues.slots[:] = 1, np.arange(LENGTH)
+        return queues
 
-    def keep(self, rows: np.ndarray) -> None:
-        """Keep the queues that a mask or a list of rows picks."""
-        self.samples = self.samples[rows]
-        self.confidences = self.confidences[rows]
-        self.slots = self.slots[rows]
-
-    def offer(self, samples: np.ndarray, fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def offer(self, fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Let a frame pass, and offer each queue a sample of confidence `fits` (0 for none).
 
-        Returns the rows that took theirs, and the place where each put it.
+        Returns the rows that take theirs, and the place in `samples` where each is to be written.
         """
-        self.confidences *= _DECAY.take(self.slots)
+        self.confidences[:] *= _DECAY[self.slots]
         (rows,) = (fits > np.minimum.reduce(self.confidences, 1)).nonzero()
         if not len(rows):
             return rows, rows
@@ -55,7 +46,6 @@ class ConfidenceQueues:
         self.slots[rows] = slots + (slots < self.slots[rows, places, None])
         self.slots[rows, places] = 0
         self.confidences[rows, places] = fits[rows]
-        self.samples[rows, places] = samples[rows]
         return rows, places
 
     def newest_first(self, row: int) -> np.ndarray:

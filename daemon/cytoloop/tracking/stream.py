@@ -1,36 +1,40 @@
-"""One field of view from frame to frame, whatever the method."""
+"""One field of view from frame to frame: registration, then the method, then measurement."""
 
 import math
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
-from cytoloop.tracking import measures
-from cytoloop.tracking.field import Field
+from cytoloop.tracking import measures, parameters
 from cytoloop.tracking.ground import Ground
-from cytoloop.tracking.method import Method
+from cytoloop.tracking.method import Method, Scene
 from cytoloop.tracking.pace import Pace
+from cytoloop.tracking.registration import unusable
+from cytoloop.tracking.registration.registration import Registration
 from cytoloop.tracking.signals import add_signals
-from cytoloop_client.messages import Calibration, FrameHeader, Positions
+from cytoloop_client.messages import Calibration, Cell, FrameHeader, Positions
 
-_METHOD = "method."  # before the names of the tracker's arrays in a checkpoint
-_FEW_CELLS = 2  # with no more than these, at video rate, a frame is inspected only on suspicion
-_VIDEO_INTERVAL = 2.0  # seconds
+_METHOD, _REGISTRATION = "method.", "registration."  # before the names of arrays in a checkpoint
 _USUAL_CELL = 24.0  # pixels; stands in until a stream has cells
+_LANDMARKS = 64  # cells whose places are saved with the thumbnail
+_NO_IMAGE = np.empty((0, 0))
 
 
 class Stream:
-    """Registers and tracks each frame. `positions` are the newest, which an `Editor` amends."""
+    """`positions` are the newest, which an `Editor` amends. It keeps no frame."""
 
     def __init__(self, name: str, method: Method, new_id: Callable[[], int]) -> None:
         self.name = name
         self.tracker = method(new_id)
         self.positions = Positions(stream=name, frame=-1, cells=[], events=[], shape=(0, 0))
-        self._field = Field()
+        self._registration = Registration()
         self._ground = Ground()
         self._pace = Pace()
         self._header = FrameHeader()
+        self._scene = Scene(_NO_IMAGE)  # the newest, without its pictures
+        self._neighbours: Sequence[np.ndarray] = ()
         self._cell_size = _USUAL_CELL
 
     @property
@@ -42,19 +46,35 @@ class Stream:
         self,
         image: np.ndarray,
         header: FrameHeader,
-        diameter: float | None,
-        calibration: Calibration | None,
+        diameter: float | Literal["auto"] | None = None,
+        calibration: Calibration | None = None,
+        labels: np.ndarray | None = None,
     ) -> Positions:
-        field = self._field
-        field.elapsed, field.diameter = self._pace.advance(header.frame, header.time), diameter
+        scene = Scene(
+            image,
+            zoom=_zoom(self._header, header),
+            flaw="moving" if header.moving else None,
+            elapsed=self._pace.advance(header.frame, header.time),
+            interval=self._pace.interval,
+            diameter=diameter if labels is None else diameter or "auto",
+            labels=labels,
+        )
+        few = not scene.diameter and len(self.positions.cells) <= parameters.FEW_CELLS
+        quick = few and (scene.interval or 0) <= parameters.SLOW_INTERVAL
+        cell_size = (
+            diameter
+            if isinstance(diameter, float) and not self.positions.diameter
+            else self.cell_size
+        )
         reported = self._reported_shift(header, calibration)
-        self._header = header
-        suspect = field.enter(image, diameter or self._cell_size, reported, header.moving)
-        unhurried = (self._pace.interval or 0) > _VIDEO_INTERVAL
-        if suspect or unhurried or diameter or len(self.positions.cells) > _FEW_CELLS:
-            field.inspect()
-        outcome = self.tracker.step(field)
-        field.cells_show = outcome.cells_show
+        scene, shift, measured = self._registration.inspect(scene, cell_size, reported, quick)
+        outcome = self.tracker.step(scene)
+        self._registration.conclude(scene, outcome)
+        if outcome.flaw == "different_field":
+            shift, measured = 0j, False
+        self._header, self._neighbours = header, outcome.neighbours
+        self._cell_size *= scene.zoom
+        self._scene = scene._replace(image=_NO_IMAGE, margin=None, labels=None)
         self.positions = Positions(
             stream=self.name,
             frame=self._pace.frame,
@@ -62,9 +82,10 @@ class Stream:
             cells=self.tracker.cells(),
             events=outcome.events,
             shape=(image.shape[0], image.shape[1]),
-            shift=(round(field.shift.real, 2), round(field.shift.imag, 2)),
-            flaw=field.flaw,
-            diameter=diameter,
+            shift=(round(shift.real, 2), round(shift.imag, 2)),
+            shift_measured=measured,
+            flaw=outcome.flaw,
+            diameter=outcome.diameter,
             untracked=outcome.untracked,
             stage_x=header.stage_x,
             stage_y=header.stage_y,
@@ -72,28 +93,35 @@ class Stream:
             optics=header.optics,
             file=header.file,
         )
-        self.positions.ground = self._ground.check(image, self.positions)
+        self.positions.ground = self._ground.check(scene.image, self.positions)
         return self.positions
+
+    def scene(self, image: np.ndarray) -> Scene:
+        """A recent frame as the tracker saw the newest, for marks to be made on."""
+        image, margin = unusable.cleaned(image)
+        return self._scene._replace(image=image, margin=margin, field=self._registration.field)
 
     def measure(self, channels: Mapping[str, np.ndarray], calibration: Calibration | None) -> None:
         """Give the newest cells their signals and stage positions."""
         cells = self.positions.cells
-        add_signals(cells, channels)
+        add_signals(cells, channels, self._neighbours)  # type: ignore[arg-type]
         if calibration and calibration.holds_for(self._header):
             measures.add_stage_positions(cells, self._header, self.positions.shape, calibration)
 
     def amend(self, positions: Positions) -> None:
         """Take these as the newest positions, of which the tracker has been told."""
-        self.positions = positions
+        self.positions, self._neighbours = positions, ()
         if cells := positions.cells:
             self._cell_size = statistics.median(math.sqrt(c.width * c.height) for c in cells)
 
-    def rest(self) -> None:
-        """Let go of the newest frame, while other streams have their turn."""
-        self._field.release(self.cell_size)
-
     def checkpoint(self, models: bool) -> dict[str, np.ndarray]:
-        own = {"moment": np.array([self._pace.frame, self._cell_size]), **self._field.checkpoint()}
+        landmarks = [
+            (c.cell, c.x, c.y) for c in self.positions.cells[:_LANDMARKS] if c.state != "lost"
+        ]
+        own = {"frame": np.array([self._pace.frame]), "landmarks": np.reshape(landmarks, (-1, 3))}
+        own |= {
+            _REGISTRATION + name: array for name, array in self._registration.checkpoint().items()
+        }
         learnt = self.tracker.checkpoint() if models else {}
         return own | {_METHOD + name: array for name, array in learnt.items()}
 
@@ -105,14 +133,12 @@ class Stream:
             pixel_size=last.pixel_size,
             optics=last.optics,
         )
-        learnt = {
-            k.removeprefix(_METHOD): v for k, v in checkpoint.items() if k.startswith(_METHOD)
-        }
-        self.tracker.restore(last.cells, learnt)
+        self.tracker.restore(last.cells, _part(checkpoint, _METHOD))
         self.amend(last)
-        if "sketch" in checkpoint and checkpoint["moment"][0] == last.frame:
-            self._cell_size = float(checkpoint["moment"][1])
-            self._field.restore(checkpoint["sketch"], checkpoint["facts"])
+        if registration := _part(checkpoint, _REGISTRATION):
+            stale = checkpoint["frame"].item() != last.frame
+            shift = _common_shift(checkpoint["landmarks"], last.cells) if stale else 0j
+            self._registration.restore(registration, shift)
 
     def _reported_shift(
         self, header: FrameHeader, calibration: Calibration | None
@@ -127,3 +153,26 @@ class Stream:
             return 0j
         known = calibration and calibration.holds_for(header)
         return measures.image_shift(move, calibration) if calibration and known else None
+
+
+def _zoom(last: FrameHeader, header: FrameHeader) -> float:
+    """How much larger things look than on the last frame."""
+    if not (last.pixel_size and header.pixel_size):
+        return 1.0
+    zoom = last.pixel_size / header.pixel_size
+    return zoom if 0.02 < abs(math.log(abs(zoom))) < 3 and zoom > 0 else 1.0
+
+
+def _part(checkpoint: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {
+        key.removeprefix(prefix): array
+        for key, array in checkpoint.items()
+        if key.startswith(prefix)
+    }
+
+
+def _common_shift(landmarks: np.ndarray, cells: Sequence[Cell]) -> complex:
+    """How far the cells have moved together since a checkpoint that lags the last frame."""
+    then = {cell: (x, y) for cell, x, y in landmarks.tolist()}
+    steps = [np.subtract((c.x, c.y), then[c.cell]) for c in cells if c.cell in then]
+    return complex(*np.median(steps, 0)) if steps else 0j

@@ -211,3 +211,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_result(movies):
 def test_a_measured_diameter_is_told(movies, arguments):
     said = track(*arguments.split(), "--diameter", "auto")
     assert float(said.partition("Cells measure ")[2].split()[0]) == pytest.approx(20, rel=0.3)
+
+
+def test_another_program_s_labels_are_tracked_without_a_diameter(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    centres = [np.array([60 + 60j, 180 + 120j]) + 2 * frame for frame in range(6)]
+    tifffile.imwrite("a.tif", np.stack([draw(its, seed) for seed, its in enumerate(centres)]))
+    labels = np.zeros((6, 192, 256), np.int32)
+    for frame, its in enumerate(centres):
+        for at, number in zip(its, (70_000 + frame, 9 - frame), strict=True):
+            cv2.circle(labels[frame], (int(at.real), int(at.imag)), 7, number, -1)
+    tifffile.imwrite("labels.tif", labels)
+    track("a.tif", "--segmentation", "labels.tif", "--out", "t.csv", "--masks", "m.tif")
+    masks = tifffile.imread("m.tif")
+    assert len(rows("t.csv")) == 12
+    assert len(np.unique(masks)) == 3
+    assert np.count_nonzero((masks > 0) != (labels > 0)) < 0.1 * np.count_nonzero(labels)

@@ -201,3 +201,78 @@ def test_a_lost_cell_does_not_take_over_a_bystander():
 def test_a_mark_on_nothing_is_lost():
     answers = track(film([[]] * 8), None, [mark(128 + 96j)])
     assert {labelled(positions).state for positions in answers[1:]} == {"lost"}
+
+
+def just_divided(diameter):
+    """An engine on the frame of a marked cell's division, and the specimen."""
+    specimen, mother = lone_cell()
+    engine = Engine(diameter=diameter)
+    for index, frame in enumerate(shoot(specimen, 20)):
+        if events([engine.track(frame, marks=[mark(64 + 64j)] * (not index))], "divided"):
+            return engine, specimen
+        if index == 4:
+            specimen.divide(mother)
+    raise AssertionError("it did not divide")
+
+
+@both_modes
+@pytest.mark.parametrize("action", ["drop the sister", "stop finding"])
+def test_an_edit_at_a_birth_makes_no_second_division(diameter, action):
+    engine, specimen = just_divided(diameter)
+    if action == "drop the sister":
+        engine.forget(next(cell.cell for cell in engine.cells() if not cell.label))
+    else:
+        engine.find_all(None)
+    answers = [engine.track(frame) for frame in shoot(specimen, 8)]
+    assert not events(answers, "divided", "appeared")
+    assert len(answers[-1].cells) == (1 if action == "drop the sister" else 2)
+
+
+def test_cells_tracked_before_finding_remain_after_it():
+    engine, specimen = just_divided(None)
+    sisters = {cell.cell for cell in engine.cells()}
+    specimen.add(20, 20)
+    for diameter, count in ((20, 3), (None, 2)):
+        engine.find_all(diameter)
+        *_, last = (engine.track(frame) for frame in shoot(specimen, 3))
+        assert len(last.cells) == count
+    assert {cell.cell for cell in last.cells} == sisters
+
+
+@pytest.mark.parametrize("modality", MODALITIES)
+def test_mitosis_is_announced_once_before_the_division_and_is_no_death(modality):
+    recipe = Recipe(
+        modality, cells=0, speed=0.02, world=(128, 128), elongation=1.7, mitosis_frames=24
+    )
+    specimen = Specimen(recipe, 1)
+    mother, *_ = (specimen.add(*at) for at in ((64, 64), (24, 30), (100, 28), (30, 104), (104, 98)))
+    frames = list(shoot(specimen, 4))
+    specimen.divide(mother)
+    answers = track(frames + list(shoot(specimen, 32)), marks=[mark(64 + 64j)])
+    told = [(p.frame, e.event, e.label) for p in answers[1:] for e in p.events]
+    assert [each[1:] for each in told] == [("mitosis", "a"), ("divided", "a")]
+    assert 4 < told[0][0] < told[1][0] - 12
+    assert labelled(answers[2]).mitosis < 0.2 < 0.7 < labelled(answers[20]).mitosis
+
+
+def test_a_bud_names_its_mother_who_keeps_her_label():
+    yeast = {"walled": True, "budding": True, "elongation": 1.1, "spacing": 1, "shortest_cycle": 30}
+    specimen = Specimen(
+        Recipe("phase", diameter=26, cells=0, speed=0.005, world=(128, 128), **yeast), 1
+    )
+    mother = specimen.add(64, 64)
+    frames = list(shoot(specimen, 4))
+    specimen.divide(mother)
+    answers = track(frames + list(shoot(specimen, 22)), 26, [mark(64 + 64j, diameter=26)])
+    larger, bud = sorted(answers[-1].cells, key=lambda cell: -cell.area)
+    assert (larger.label, larger.parent, bud.parent) == ("a", 1, 1)
+
+
+def test_no_cell_divides_again_straight_after_its_birth():
+    specimen = Specimen(Recipe(cells=30, speed=0.03, spacing=1.5), 2)
+    mother = min(specimen.cells.values(), key=lambda cell: abs(complex(cell.x - 128, cell.y - 128)))
+    frames = list(shoot(specimen, 6))
+    specimen.divide(mother)
+    frames += shoot(specimen, 10)
+    specimen.divide(next(cell for cell in specimen.cells.values() if cell.parent))
+    assert len(events(track(frames + list(shoot(specimen, 9))), "divided")) == 1

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cytoloop.tracking.default.neighbours import best_pairs, near_pairs
+from cytoloop.tracking.neighbours import best_pairs, near_pairs
 
 
 @pytest.mark.parametrize("seed", range(12))

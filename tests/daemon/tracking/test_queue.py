@@ -7,8 +7,7 @@ from cytoloop.tracking.queue import FADING, LENGTH, START_NOISE, ConfidenceQueue
 
 
 def test_a_queue_starts_from_ever_noisier_copies():
-    queues = ConfidenceQueues((5000,))
-    queues.add(np.zeros((1, 5000), np.float32))
+    queues = ConfidenceQueues.starting(np.zeros((1, 5000), np.float32), np.random.default_rng(0))
     spreads = queues.samples[0, queues.newest_first(0)].std(1)
     assert spreads == pytest.approx(START_NOISE * np.arange(LENGTH), rel=0.05)
     assert (queues.confidences == 1).all()
@@ -17,11 +16,10 @@ def test_a_queue_starts_from_ever_noisier_copies():
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.sampled_from([0, 0.11, 0.37, 0.62, 0.83, 0.99]), max_size=60))
 def test_queues_follow_the_paper_step_by_step(fits):
-    queues = ConfidenceQueues((1,))
-    queues.add(np.zeros((2, 1), np.float32))
+    queues = ConfidenceQueues.starting(np.zeros((2, 1), np.float32), np.random.default_rng(0))
     paper = [(0, 1.0)] * LENGTH
     for sample, t in enumerate(fits, 1):
-        queues.offer(np.full((2, 1), sample), np.array([t, 0]))
+        queues.samples[queues.offer(np.array([t, 0]))] = sample
         n = LENGTH
         paper = [(s, b * (n - i + 1) / (n - i + 1 + FADING)) for i, (s, b) in enumerate(paper, 1)]
         weakest = min(paper, key=lambda entry: entry[1])

@@ -20,6 +20,7 @@ from cytoloop.service.runs.memory import check_memory
 from cytoloop.service.runs.run import Latest, Run
 from cytoloop.service.settings import ServeSettings
 from cytoloop.service.storage import Storage
+from cytoloop.threads import limit_threads
 from cytoloop.tracking import Engine, undo
 from cytoloop.tracking.settings import Diameter
 from cytoloop_client.messages import Calibration, Edit, FollowerReport, FrameHeader, Positions
@@ -41,6 +42,7 @@ class Experiment(Closing):
         self.storage = storage
         self.software = version("cytoloop")
         self.engine = Engine(settings)
+        limit_threads(settings.threads)
         self.engine.calibration = storage.load_calibration()
         self.followers = Followers(settings.max_streams)
         self.run: Run | None = None

@@ -1,0 +1,1 @@
+"""Fits the engine's scorers to what the real detector sees in simulated movies."""

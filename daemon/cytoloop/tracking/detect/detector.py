@@ -1,0 +1,64 @@
+"""Choose a magnification and windows for a frame, and detect the cells in them."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from cytoloop.tracking import parameters
+from cytoloop.tracking.detect import regions
+from cytoloop.tracking.detect.detections import View, describe
+from cytoloop.tracking.detect.maps import Maps
+from cytoloop.tracking.detect.windows import Window, whole_frame, windows_around
+from cytoloop.tracking.method import Scene
+from cytoloop.tracking.scorers import Scorer
+from cytoloop_models.layout import WORKING_WIDTH
+from cytoloop_models.runtime import Runner, load_runner
+from cytoloop_models.weights_file import working_widths
+
+
+class Detector(NamedTuple):
+    run: Runner
+    merge: Scorer
+    widths: tuple[float, float]  # the least and most that a typical cell is shown at
+
+    @classmethod
+    def load(cls, path: Path, merge: Scorer, device: str = "cpu", threads: int = 1) -> Self:
+        return cls(load_runner(path, device, threads), merge, working_widths(path))
+
+    def scale_for(self, width: float) -> float:
+        """The magnification of a small window, in which time is no concern."""
+        return min(WORKING_WIDTH, self.widths[1]) / width
+
+    def everywhere(self, scene: Scene, width: float) -> View:
+        """The cells of a whole frame, in which a typical one is `width` pixels wide.
+
+        The trunk's time goes with the pixels that it sees. Where cells are large it can afford
+        to see them larger, and mirrored too.
+        """
+        pixels = scene.image.size
+        budget = max(parameters.PIXEL_SHARE * pixels, parameters.LEAST_BUDGET)
+        least, most = (each / width for each in self.widths)
+        # Shrinking small cells to save time joins them, and makes them look wider than they are.
+        least = max(least, min(parameters.SHRINKABLE_WIDTH / width, 1))
+        scale = min(max(math.sqrt(budget / pixels), least), most)
+        scale = min(scale, math.sqrt(parameters.MOST_WORKING_PIXELS / pixels))
+        views = max(n for n in (1, 2, 4) if n == 1 or n * pixels * scale**2 <= budget)
+        return self.within(scene, scale, [whole_frame(scene.image.shape, scale)], views)
+
+    def around(
+        self, scene: Scene, width: float, centres: Sequence[complex], reaches: Sequence[float]
+    ) -> View:
+        """The cells within so many pixels of these places, at the least."""
+        scale = self.scale_for(width)
+        whole = whole_frame(scene.image.shape, scale)
+        windows = windows_around([z * scale for z in centres], [r * scale for r in reaches], whole)
+        if windows == [whole] and len(centres) > parameters.FEW_CELLS:
+            return self.everywhere(scene, width)
+        return self.within(scene, scale, windows)
+
+    def within(self, scene: Scene, scale: float, windows: Sequence[Window], views: int = 1) -> View:
+        maps = Maps(self.run, scene, scale, windows, views)
+        given = scene.labels
+        found = regions.from_maps(maps, self.merge) if given is None else regions.from_labels(given)
+        return View(scene, maps, found, describe(scene, maps, found))

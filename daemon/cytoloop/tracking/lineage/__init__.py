@@ -1,0 +1,1 @@
+"""Lineage: which tracks are cells, and when those arrive, divide, die and leave."""

@@ -1,0 +1,1 @@
+"""Link: which detection is which track's cell, and how sure that is."""

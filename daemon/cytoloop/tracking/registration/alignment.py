@@ -1,0 +1,134 @@
+"""The shift between two thumbnails."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cytoloop.tracking.registration.thumbnail import Thumbnail
+from cytoloop_client.registration import match_pictures
+
+_USUAL_FALL = 0.12  # in correlation, within which the expected shift is taken to be about right
+_SEARCH_SIDE = 128
+_SEVERAL, _CROWD = 3, 8  # cells: enough to confirm a move; and for their own steps to cancel
+_LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
+_LIKE_ENVELOPES = 0.55
+_DERIVATIVE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
+
+
+class Alignment(NamedTuple):
+    shift: complex  # of the content, in the frame's pixels
+    measured: bool  # False if it is only what was expected
+    correlation: float  # at that shift
+    best: float  # the highest correlation at any shift that was tried
+    own: complex = 0j  # the part of the shift that is likelier the cells' own motion
+
+
+def align(
+    before: Thumbnail, after: Thumbnail, expected: complex, usual: float, moved: bool, fine: bool
+) -> Alignment:
+    """Cells move too, so `expected` stands unless several of them agree on something else.
+
+    Args:
+        usual: The correlation that the two should have.
+        moved: Whether the stage is known to have moved. One cell is then enough.
+        fine: Whether to look for a drift of under a pixel of the thumbnail.
+    """
+    guess = expected / after.binning
+    shift, correlation = guess, _correlation(before, after, guess)
+    best, jumped = correlation, False
+    if correlation < usual - _USUAL_FALL or (moved and (not expected or correlation < 0.6)):
+        found = _search(before.detail, after.detail)[0]
+        found = _refined(before, after, found)
+        best = max(best, there := _correlation(before, after, found))
+        support = after.support_of(np.multiply(*_overlap(before, after, found)))
+        chance = 0.25 + (0 if moved else 1.1 / max(support, 0.1))
+        leap = _LEAP[0] < abs(found - guess) / after.cell < _LEAP[1] and there > 0.9
+        if there > correlation + 0.1 and (there > chance or leap) and (there > 0.45 or not moved):
+            shift, correlation, jumped = found, there, True
+        elif moved and correlation < 0.45 and after.support > _CROWD:
+            # Cells that all move fast spoil the fine match, but not that of where cells are.
+            found, likeness = _search(_envelope(before), _envelope(after))
+            if likeness > _LIKE_ENVELOPES:
+                return Alignment(found * after.binning, True, correlation, max(best, usual))
+    if not (fine or moved or jumped) or correlation < 0.25:
+        return Alignment(shift * after.binning, jumped, correlation, best)
+    support = after.support_of(np.multiply(*_overlap(before, after, shift)))
+    measured = jumped or support > _CROWD or (moved and correlation > 0.45)
+    if measured and not jumped:
+        shift = _refined(before, after, shift)
+    own = (shift - guess) * bool(
+        expected and support < _SEVERAL and abs(shift - guess) < after.cell
+    )
+    return Alignment(shift * after.binning, measured, correlation, best, own * after.binning)
+
+
+def _overlap(before: Thumbnail, after: Thumbnail, shift: complex) -> tuple[np.ndarray, np.ndarray]:
+    """The parts of their detail that show the same place, to the nearest pixel."""
+    rows, columns = after.detail.shape
+    x, y = round(shift.real), round(shift.imag)
+    if abs(x) >= columns or abs(y) >= rows:
+        return (nothing := np.zeros((1, 1), np.float32)), nothing
+    first = before.detail[max(-y, 0) : rows - max(y, 0), max(-x, 0) : columns - max(x, 0)]
+    second = after.detail[max(y, 0) : rows - max(-y, 0), max(x, 0) : columns - max(-x, 0)]
+    return first, second
+
+
+def _correlation(before: Thumbnail, after: Thumbnail, shift: complex) -> float:
+    first, second = _overlap(before, after, shift)
+    one, other = cv2.norm(first), cv2.norm(second)
+    product = (one * one + other * other - cv2.norm(first, second, cv2.NORM_L2SQR)) / 2
+    return product / (one * other + 1e-30)
+
+
+def _search(before: np.ndarray, after: np.ndarray) -> tuple[complex, float]:
+    factor = math.ceil(max(before.shape) / _SEARCH_SIDE)
+    if factor > 1 and min(before.shape) >= 4 * factor:
+        before, after = (
+            cv2.resize(each, None, None, 1 / factor, 1 / factor, cv2.INTER_AREA)
+            for each in (before, after)
+        )
+    else:
+        factor = 1
+    match = match_pictures(before, after)
+    return factor * match.shift, match.correlation
+
+
+def _envelope(thumbnail: Thumbnail) -> np.ndarray:
+    strength = cv2.GaussianBlur(np.abs(thumbnail.detail), (0, 0), 0.3 * thumbnail.cell)
+    return strength - cv2.GaussianBlur(strength, (0, 0), 2 * thumbnail.cell)
+
+
+def _refined(before: Thumbnail, after: Thumbnail, shift: complex) -> complex:
+    """Lucas-Kanade steps from the nearest whole shift.
+
+    The normal matrix multiplies one picture's gradient by the other's, so noise does not bias it.
+    """
+    for _ in range(2):
+        whole = complex(round(shift.real), round(shift.imag))
+        first, second = _overlap(before, after, whole)
+        if min(first.shape) < 12:
+            return shift
+        first = first * np.float32(cv2.norm(second) / (cv2.norm(first) + 1e-30))
+        ones, others = (
+            np.array(
+                [
+                    cv2.filter2D(each, -1, k)[3:-3, 3:-3].ravel()
+                    for k in (_DERIVATIVE, _DERIVATIVE.T)
+                ]
+            )
+            for each in (first, second)
+        )
+        (xx, xy), (yx, yy) = (ones @ others.T).tolist()
+        change = (first - second)[3:-3, 3:-3].ravel()
+        x, y = ((ones @ change + others @ change) / 2).tolist()
+        if (determinant := xx * yy - xy * yx) <= 0 or xx <= 0:
+            return shift
+        step = complex(yy * x - xy * y, xx * y - yx * x) / determinant
+        if abs(step) > 2:
+            return shift
+        shift = whole + step
+        if max(abs(step.real), abs(step.imag)) < 0.6:
+            break
+    return shift

@@ -1,0 +1,68 @@
+"""Whether a frame is dark, saturated or defocused."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoloop.tracking.parameters import BLURRED, DARK
+from cytoloop.tracking.registration.thumbnail import Thumbnail
+from cytoloop_client.messages import Flaw
+
+_WASHED_OUT = 0.5  # of the usual contrast
+_CONTRAST_RISE = 1.5  # a frame, so that one bright frame does not make the next look dark
+_SHARPENING, _SOFTENING = 0.2, 0.002  # of the way that the usual sharpness goes in a frame
+
+
+class Usual(NamedTuple):
+    """What a field's good frames are like. Zero stands for not yet known."""
+
+    contrast: float = 0.0
+    sharpness: float = 0.0  # slow to fall, so that a focus which creeps away is noticed
+    clipped: float = 0.0
+    correlation: float = 0.75  # of one with the next
+
+    def after(self, good: Thumbnail, clipped: float, correlation: float | None) -> "Usual":
+        sharpness = good.sharpness or self.sharpness
+        rate = _SHARPENING if sharpness > self.sharpness else _SOFTENING
+        return Usual(
+            min(good.contrast, _CONTRAST_RISE * self.contrast) or good.contrast,
+            self.sharpness + rate * (sharpness - self.sharpness) if self.sharpness else sharpness,
+            clipped,
+            self.correlation
+            + (0 if correlation is None else 0.4 * (correlation - self.correlation)),
+        )
+
+
+def clipped_share(image: np.ndarray) -> float:
+    """Of a frame's pixels, those at its brightest value."""
+    some = image[:: max(image.shape[0] // 24, 1), :: max(image.shape[1] // 24, 1)]
+    return 1 - np.count_nonzero(some < np.fmax.reduce(some, None)) / some.size
+
+
+def blankness(frame: Thumbnail) -> Flaw | None:
+    """The flaw that shows with no other frame to go by."""
+    if frame.contrast:
+        return None
+    full = frame.level >= 255 and math.log2(round(frame.level) + 1).is_integer()
+    return "saturated" if full else "dark"
+
+
+def find_flaw(
+    frame: Thumbnail, clipped: float, good: Thumbnail, usual: Usual, correlation: float
+) -> Flaw | None:
+    """`correlation` is that with the last `good` frame."""
+    change, contrast = frame.level - good.level, frame.contrast / (usual.contrast + 1e-300)
+    if change > 2 * good.contrast and clipped > min(usual.clipped + 0.3, 0.99):
+        return "saturated"
+    if contrast < _WASHED_OUT or frame.peak < _WASHED_OUT * good.peak:
+        if contrast < DARK and change < -good.contrast:
+            return "dark"
+        # A cell that leaves by the edge takes the picture's contrast with it.
+        if not good.featureless and (good.several or not good.peripheral):
+            if frame.featureless or (contrast < DARK and correlation < 0.3):
+                return "dark"
+            if contrast < _WASHED_OUT and correlation > 0.3 and abs(change) < 0.1 * good.contrast:
+                return "defocused"
+    blurred = (frame.sharpness or math.inf) < BLURRED * usual.sharpness
+    return "defocused" if blurred and correlation > 0.3 and contrast < 1.1 else None

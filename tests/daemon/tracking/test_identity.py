@@ -1,0 +1,141 @@
+"""`tracking` means the right cell."""
+
+import cv2
+import numpy as np
+import pytest
+
+from cytoloop.tracking import Engine
+from cytoloop_client import Mark
+from cytoloop_models.simulator import MODALITIES, Recipe, Specimen, View
+from support.blobs import draw, events, ids_at, mark, place, scatter
+
+HERE, THERE = View((192, 192), (110, 110)), View((192, 192), (330, 110))
+
+
+def dish(modality, seed=0):
+    return Specimen(Recipe(modality, cells=70, world=(220, 440), speed=0.06, roughness=0.08), seed)
+
+
+def begin(specimen, count, **settings):
+    """An engine that has followed the cells nearest the middle for some frames."""
+    rows = sorted(specimen.truth(HERE), key=lambda row: abs(complex(row.x - 96, row.y - 96)))
+    engine = Engine(**settings)
+    engine.track(
+        specimen.render(HERE), marks=[Mark(x=r.x, y=r.y, label=str(r.cell)) for r in rows[:count]]
+    )
+    film(engine, specimen, HERE, 3)
+    return engine, rows[0].cell
+
+
+def film(engine, specimen, view, frames):
+    answers = []
+    for _ in range(frames):
+        specimen.advance()
+        answers.append(engine.track(specimen.render(view)))
+    return answers
+
+
+def named(positions):
+    return [cell for cell in positions.cells if cell.label]
+
+
+def assert_on_their_own(positions, specimen, view=HERE):
+    truth = {str(row.cell): complex(row.x, row.y) for row in specimen.truth(view)}
+    assert max(abs(place(cell) - truth[cell.label]) for cell in named(positions)) < 4
+    assert {cell.state for cell in named(positions)} == {"tracking"}
+
+
+@pytest.mark.parametrize("modality", MODALITIES)
+@pytest.mark.parametrize(("count", "diameter"), [(1, None), (8, None), (8, 20)])
+def test_cells_are_lost_in_another_field_and_taken_up_when_theirs_returns(
+    modality, count, diameter
+):
+    specimen = dish(modality)
+    engine, _ = begin(specimen, count, diameter=diameter)
+    away = film(engine, specimen, THERE, 5)
+    assert [positions.flaw for positions in away[:3]] == ["different_field"] * 3
+    assert {cell.state for positions in away for cell in named(positions)} == {"lost"}
+    # While finding, the new field's own cells are tracked, under new ids.
+    assert (
+        (away[-1].flaw is None) == any(c.state != "lost" for c in away[-1].cells) == bool(diameter)
+    )
+    shifted = View(HERE.shape, (124, 101))
+    back = film(engine, specimen, shifted, 4)
+    assert {positions.flaw for positions in back} == {None}
+    assert_on_their_own(back[-1], specimen, shifted)
+    assert len([event for event in events(back, "found") if event.label]) == count
+
+
+@pytest.mark.parametrize("modality", MODALITIES)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_removed_cell_s_label_never_tracks_another(modality, seed):
+    specimen = dish(modality, seed)
+    engine, cell = begin(specimen, 1)
+    specimen.remove(specimen.cells[cell])
+    answers = film(engine, specimen, HERE, 25)
+    assert "tracking" not in {cell.state for positions in answers for cell in named(positions)}
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_a_jump_across_a_crash_is_measured_though_the_checkpoint_lags(lag):
+    specimen = dish("phase")
+    first, _ = begin(specimen, 12)
+    saved = first.checkpoint()
+    for _ in range(lag):
+        first.track(specimen.render(View(HERE.shape, (116, 110))))
+    second = Engine()
+    second.resume([first.positions()], first.next_cell, saved)
+    view = View(HERE.shape, (110 + 3 * lag + 27, 110 - 12))
+    (after,) = film(second, specimen, view, 1)
+    assert abs(complex(*after.shift) - (-27 + 12j)) < 2
+    assert_on_their_own(after, specimen, view)
+
+
+def test_doubt_between_look_alikes_does_not_fade():
+    gaps = [30, 24, 18, 12, 6, 2, 2, 2, 2, 2, 2, 6, 12, 18, 24, *[30] * 40]
+    engine = Engine()
+    for step, gap in enumerate(gaps):
+        turn = 1 if step < 8 else 1j  # they part at right angles to the way they met
+        centres = [128 + 96j - gap * turn, 128 + 96j + gap * turn]
+        positions = engine.track(
+            np.minimum(draw(centres, step), 1250), marks=[mark(centres[0])] * (not step)
+        )
+    assert [cell.state for cell in named(positions)] == ["uncertain"]
+    engine.mark([mark(place(named(positions)[0]))])
+    assert engine.track(draw(centres, 99)).cells[0].state == "tracking"
+
+
+@pytest.mark.parametrize("diameter", [None, 20])
+@pytest.mark.parametrize("rate", [0.4, 0.08])
+def test_a_focus_that_creeps_away_is_flagged(diameter, rate):
+    specimen = dish("phase")
+    rng = np.random.default_rng(0)
+    engine, _ = begin(specimen, 1, diameter=diameter)
+    sharp = specimen.render(HERE).astype(np.float32)
+    for sigma in np.arange(0.1, 8, rate):
+        positions = engine.track(
+            cv2.GaussianBlur(sharp, (0, 0), sigma) + rng.normal(0, 30, sharp.shape)
+        )
+        if sigma < 1 or sigma > 6:
+            assert positions.flaw == (None if sigma < 1 else "defocused"), sigma
+
+
+def test_the_lamp_going_off_over_one_cell_is_dark():
+    engine = Engine()
+    for seed in range(3):
+        engine.track(draw([90 + 90j], seed), marks=[mark(90 + 90j)] * (not seed))
+    dark = [engine.track(draw([], seed)) for seed in range(20)]
+    assert {(positions.flaw, positions.cells[0].state) for positions in dark} == {
+        ("dark", "uncertain")
+    }
+    assert engine.track(draw([92 + 90j], 7)).cells[0].state == "tracking"
+
+
+def test_a_dropped_cell_stays_dropped_while_finding_even_over_a_restart():
+    centres, engine = scatter(5), Engine(diameter=20)
+    engine.forget(ids_at(engine.track(draw(centres)), centres)[0])
+    for seed in range(1, 8):
+        assert len(engine.track(draw(centres + seed, seed)).cells) == 4
+    again = Engine(diameter=20)
+    again.resume([engine.positions()], engine.next_cell, engine.checkpoint())
+    assert {len(again.track(draw(centres + seed, seed)).cells) for seed in range(8, 14)} == {4}
