@@ -144,6 +144,11 @@ class CalibrationCheck:
     def failed(self) -> bool:
         return bool(self._odds.max() > WRONG) or self._unanswered >= MOST_UNANSWERED
 
+    def reopen(self) -> None:
+        """The optics may have changed, so what earlier moves showed counts no longer."""
+        self._odds = np.maximum(self._odds, 0)
+        self._confirmed_at = None
+
     def add_shift(self, shift: Vector) -> None:
         """Take every frame's shift, the flawed ones' too."""
         self._shifted = self._shifted + shift

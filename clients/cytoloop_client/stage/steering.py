@@ -21,6 +21,7 @@ from cytoloop_client.stage.validity import (
 from cytoloop_client.stage.velocity import Velocity
 
 PATIENCE_FRAMES = 5
+RESIZED = 2.5  # a cell that grows or shrinks by this factor at once may be under another objective
 
 # Shares of the field's shorter side.
 STEP = 0.5
@@ -75,6 +76,7 @@ class Steering:
         self._velocity: Velocity | None = None
         self._start: Vector | None = None
         self._aimed_at: int | None = None  # the cell of the last aim, unless since corrected
+        self._size = 0.0  # of that cell, in micrometres
         self._aim: tuple[Vector, Vector] | None = None  # the frame's stage position, the target
         self._frame, self._now = 0, 0.0
         self._troubles: dict[str, tuple[float, int]] = {}
@@ -243,9 +245,12 @@ class Steering:
 
     def _take_aim(self, cell: Cell, stage: Vector, offset: Vector, is_linked: bool) -> None:
         self._aimed_at = cell.cell
+        size = math.sqrt(cell.width * cell.height) * self._calibration.scale
         if self._velocity is None or self._start is None:
-            size = math.sqrt(cell.width * cell.height) * self._calibration.scale
             self._velocity, self._start = Velocity(self.field, size), stage
+        elif not self._size / RESIZED < size < self._size * RESIZED:
+            self._check.reopen()
+        self._size = size
         self._troubles.pop("lost", None)
         self._velocity.update(self._frame, stage + offset, is_linked, self.pending.delay)
         lead = shorten(self._velocity.value * self.pending.delay, MOST_LEAD * self.field)

@@ -117,6 +117,15 @@ def test_a_calibration_that_goes_wrong_midway_stops(picture_noise):
     assert len(loop.moves) - before <= 10
 
 
+@pytest.mark.parametrize(("size", "longest"), [(16, 1 / 2), (64, 1 / 5)])
+def test_a_cell_that_is_suddenly_much_larger_puts_the_calibration_in_doubt(size, longest):
+    loop = Loop(delay=0.5).run(wander(0, 20))
+    positions = seen((120, 120), loop.stage.position(), loop.frame)
+    positions.cells[0].width = positions.cells[0].height = size
+    step = math.dist(answer(loop.steering, positions), loop.stage.position())
+    assert step == pytest.approx(longest * SCALE * FIELD)
+
+
 def test_a_speck_on_the_camera_is_not_chased():
     steering, stage = Steering("a", PLAIN), (0, 0)
     with pytest.raises(Stopped, match="calibrate again"):
