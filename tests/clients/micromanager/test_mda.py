@@ -239,3 +239,9 @@ def test_the_stimulation_example_lights_its_cell(client):
     shares = example("stimulation.py")["main"](client)
     assert len(shares) == 10
     assert min(shares) > 0.8
+
+
+def test_the_mitosis_example_adds_images_where_a_cell_divides(client, capsys):
+    example("fast_mitosis.py")["main"](client, interval=0.1)
+    assert "left: " in (report := capsys.readouterr().out)
+    assert ", 0 with GFP" not in report.splitlines()[0]

@@ -144,3 +144,9 @@ def test_mistakes_show_before_the_acquisition_starts(client):
     refuses("focus lock is on", keep_focus=True)
     core.setProperty("Camera", "Binning", 2)
     refuses("binning has changed")
+
+
+def test_the_mitosis_example_adds_images_where_a_cell_divides(beads, client, capsys):
+    example("fast_mitosis_pycromanager.py")["main"](beads, client, interval=0.1)
+    assert "left: " in (report := capsys.readouterr().out)
+    assert ", 0 with FITC" not in report.splitlines()[0]
