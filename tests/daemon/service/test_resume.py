@@ -80,8 +80,9 @@ def test_a_silent_run_ends_if_asked_to_and_stays_ended(start_daemon, tmp_path):
     with daemon.client() as client:
         client.track(image(0), marks=[mark()])
         wait_until(lambda: client.status().run is None)
-        daemon.kill()
-        daemon.start()
+    daemon.kill()
+    daemon.start()
+    with daemon.client() as client:  # the old one might resend a slow request, into a third run
         assert client.track(image(1)).cells == []
     first, _ = list_runs(daemon.data)
     assert read_info(first).ended <= time.time()
