@@ -1,4 +1,4 @@
-"""The processor time in which Chromium draws 1,000 cells and their trails, without a GPU."""
+"""The processor time in which Chromium draws 1,000 outlined cells and trails, without a GPU."""
 
 import itertools
 import shutil

@@ -11,6 +11,7 @@ from cytoloop_client import Mark
 from cytoloop_client.sockets import Closing
 from cytoloop_models.simulator import Recipe, simulate
 from support.metrics import DIRECT
+from support.waiting import wait_until
 
 
 class Dashboard(Closing):
@@ -32,6 +33,16 @@ class Dashboard(Closing):
     def ask(self, path, body=None, headers=None, **query):
         with self.open(f"api/{path}", body, headers, **query) as response:
             return json.loads(response.read() or "null")
+
+    def await_status(self, client):
+        """Wait until it has heard of the daemon's present run and newest frame."""
+        now = client.status()
+
+        def is_current():
+            heard = self.ask("run")["status"]
+            return heard and heard["run"] == now.run and heard["sequence"] >= now.sequence
+
+        wait_until(is_current)
 
     def close(self):
         self.process.terminate()

@@ -10,6 +10,7 @@ from cytoloop_client.table import FATES
 MAX_ENDED = 200_000  # lives remembered after they end
 ANCESTORS = 3  # generations shown above a cell
 GENERATIONS = 6  # generations shown in all
+EDITED_FATES = {"forgotten": "ended", "restored": None}
 
 
 class Life(Struct, gc=False):
@@ -37,7 +38,10 @@ class Lineage:
                 self._lives[cell.cell] = life
             life.last_frame, life.last_time = positions.frame, positions.time
             life.label = cell.label
-        for event in positions.events:
+        for edit in positions.edits:
+            if edit.edit in EDITED_FATES and (life := self._lives.get(edit.cell)):
+                life.fate = EDITED_FATES[edit.edit]
+        for event in () if positions.edits else positions.events:
             life = self._lives.get(event.cell)
             if life and event.event in FATES:
                 life.fate, life.daughters = event.event, event.daughters

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from cytoloop_client import Client, DaemonAway, History, RequestError, Status
-from cytoloop_client.dashboard.story import Story
+from cytoloop_client.dashboard.history import RunHistory
 
 Reply = TypeVar("Reply")
 
@@ -18,15 +18,15 @@ REST = 2  # the pause between two pages, over the time that one takes
 
 
 class Link:
-    """Keeps the daemon's status and the run's story up to date.
+    """Keeps the daemon's status and the run's history up to date.
 
-    `status` is the last one heard; `trouble` says why the daemon cannot be reached now.
+    `status` is the last one heard; `away` says why the daemon cannot be reached now.
     """
 
     def __init__(self, client: Client) -> None:
         self.status: Status | None = None
-        self.trouble: str | None = None
-        self.story = Story()
+        self.away: str | None = None
+        self.history = RunHistory()
         self._client = client
         self._worker = ThreadPoolExecutor(1)  # a client belongs to one thread
         self._reading = asyncio.Lock()
@@ -37,7 +37,7 @@ class Link:
         while True:
             await self.refresh_status()
             due = time.monotonic() + STATUS_PERIOD
-            while await self._read_page() and time.monotonic() < due:
+            while await self._extend_history() and time.monotonic() < due:
                 pass
             await asyncio.sleep(due - time.monotonic())
 
@@ -45,58 +45,67 @@ class Link:
         """Make a request, or fail at once if the daemon is known to be away."""
 
         def attempt() -> Reply:
-            if self.trouble:
-                raise DaemonAway(self.trouble)
+            if self.away:
+                raise DaemonAway(self.away)
             self._client.run = None  # it serves many pages, each of which may show another run
             try:
                 return request(self._client)
             except DaemonAway as away:
-                self.trouble = str(away)
+                self.away = str(away)
                 raise
 
         return await asyncio.get_running_loop().run_in_executor(self._worker, attempt)
 
-    async def history(self, after: int) -> History:
+    async def read_page(
+        self, after: int, edits_after: int, run: str | None = None, outlines: bool = False
+    ) -> History:
         """A page of the record, at a pace that leaves the daemon most of its time."""
         started = time.monotonic()
-        page = await self.ask(lambda client: client.history(after))
+        page = await self.ask(
+            lambda client: client.history(
+                after, edits_after=edits_after, run=run, outlines=outlines
+            )
+        )
         if page.more:
             await asyncio.sleep(min(REST * (time.monotonic() - started), READ_PERIOD))
         return page
 
     async def refresh_status(self) -> None:
-        loop, read = asyncio.get_running_loop(), self.story.after
+        loop, read = asyncio.get_running_loop(), self.history.after
         try:
             self.status = await loop.run_in_executor(self._worker, self._client.status)
-        except (DaemonAway, RequestError) as trouble:
-            self.trouble = str(trouble)
+        except (DaemonAway, RequestError) as error:
+            self.away = str(error)
             return
-        self.trouble = None
-        if self.status.run == self.story.run and self.status.sequence < read:
-            self.story = Story()  # a power cut has cost the record its newest frames
+        self.away = None
+        run = self.status.run
+        # A sequence number goes back when a power cut has cost the record its newest frames.
+        if run and (run != self.history.run or self.status.sequence < read):
+            self.history = RunHistory(run)
 
-    async def read_news(self, reach: int = 0) -> None:
-        """Read from the record, unless that was just done and got to the sequence `reach`."""
-        if time.monotonic() - self._read_at >= READ_PERIOD or self.story.after < reach:
+    async def read_news(self, at_once: bool = False) -> None:
+        """Read from the record: `at_once`, or else unless that was just done."""
+        if at_once or time.monotonic() - self._read_at >= READ_PERIOD:
             for _ in range(PAGES_AT_ONCE):
-                if not await self._read_page():
+                if not await self._extend_history():
                     break
 
     def close(self) -> None:
         self._worker.submit(self._client.close)
         self._worker.shutdown()
 
-    async def _read_page(self) -> bool:
-        """Add the next page to the story, and say whether there is more to read."""
+    async def _extend_history(self) -> bool:
+        """Add the next page to the history, and say whether there is more to read."""
         self._read_at = time.monotonic()
         async with self._reading:
-            story = self.story
+            history = self.history
             try:
-                page = await self.history(story.after)
+                page = await self.read_page(history.after, history.edits_after)
             except (DaemonAway, RequestError):
                 return False
-            if page.run != story.run:
-                self.story = Story(page.run)
+            if page.run != history.run:
+                self.history = RunHistory(page.run)
+                await self.refresh_status()
                 return True
-            story.add(page)
+            history.add(page)
             return page.more

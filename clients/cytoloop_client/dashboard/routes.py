@@ -2,24 +2,24 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from aiohttp import web
 
 from cytoloop_client import Client, DaemonAway, RequestError, requests
-from cytoloop_client.dashboard import marking
 from cytoloop_client.dashboard.access import Access
-from cytoloop_client.dashboard.download import send_tracks
+from cytoloop_client.dashboard.curves import curves
+from cytoloop_client.dashboard.download import CAN_REPORT, Downloads
+from cytoloop_client.dashboard.editing import CHANGES, Change, carry_out
 from cytoloop_client.dashboard.link import Link
 from cytoloop_client.dashboard.picture import png_url
 from cytoloop_client.dashboard.trails import Trails, speed
-from cytoloop_client.dashboard.views import Views
+from cytoloop_client.dashboard.views import Subject, Views
 
 STATIC = Path(__file__).with_name("static")
-THUMBNAIL, USUAL, DETAILED = 256, 1400, 4096  # the longer side of a preview, at most
 
 Shape = TypeVar("Shape")
 Level = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]
@@ -27,7 +27,8 @@ Level = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]
 
 class ViewQuery(msgspec.Struct):
     stream: requests.Name
-    detailed: bool = False
+    size: Literal[1400, 2800, 5600] = 1400  # a few only, so that pages share their previews
+    channel: requests.Name | None = None
     black: Level | None = None
     white: Level | None = None
     seen: str = ""
@@ -38,115 +39,99 @@ class CellQuery(msgspec.Struct):
     cell: requests.Whole
 
 
+class RunQuery(msgspec.Struct):
+    run: requests.Name | None = None
+
+
 class Routes:
     def __init__(self, link: Link, access: Access) -> None:
         self._link = link
         self._access = access
         self._views = Views(link)
+        self._downloads = Downloads(link)
 
     def table(self) -> list[web.AbstractRouteDef]:
         return [
             web.get("/", self.page),
             web.static("/static", STATIC),
             web.get("/api/run", self.run),
+            web.get("/api/runs", self.runs),
             web.get("/api/view", self.view),
             web.get("/api/thumbnail", self.thumbnail),
             web.get("/api/cell", self.cell),
             web.get("/api/tracks.csv", self.tracks, allow_head=False),
-            web.post("/api/follow", self.follow),
-            web.post("/api/rename", self.rename),
-            web.post("/api/forget", self.forget),
-            web.post("/api/find_all", self.find_all),
-            web.post("/api/new_run", self.new_run),
-            web.post("/api/end_run", self.end_run),
+            web.get("/api/report.html", self.report, allow_head=False),
+            *(web.post(f"/api/{op}", partial(self.change, kind)) for op, kind in CHANGES.items()),
         ]
 
     async def page(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
 
     async def run(self, request: web.Request) -> web.Response:
-        story = self._link.story
+        history = self._link.history
         return _json(
             {
                 "status": self._link.status,
-                "trouble": self._link.trouble,
-                "recorded": story.run,
-                "events": list(story.events),
-                "divisions": story.divisions,
+                "away": self._link.away,
+                "recorded": history.run,
+                "entries": history.log.entries(),
+                "divisions": history.log.divisions,
+                "has_token": self._access.token is not None,
                 "may_control": self._access.may_control(request),
             }
         )
 
+    async def runs(self, request: web.Request) -> web.Response:
+        return _json({"runs": await self._link.ask(Client.runs), "can_report": CAN_REPORT})
+
     async def view(self, request: web.Request) -> web.Response:
         query = _query(request, ViewQuery)
         levels = None if query.black is None or query.white is None else (query.black, query.white)
-        size = DETAILED if query.detailed else USUAL
+        subject = Subject(query.stream, query.size, query.channel)
         try:
-            body = await self._views.render(query.stream, size, levels, query.seen)
+            body = await self._views.render(subject, levels, query.seen)
         except RequestError:  # no picture yet
             body = None
         return web.Response(status=200 if body else 204, body=body, content_type="application/json")
 
     async def thumbnail(self, request: web.Request) -> web.Response:
-        picture = (await self._views.shot(_query(request, ViewQuery).stream, THUMBNAIL)).picture
-        return web.Response(body=picture.jpeg(picture.levels), content_type="image/jpeg")
+        body = await self._views.thumbnail(_query(request, ViewQuery).stream)
+        return web.Response(body=body, content_type="image/jpeg")
 
     async def cell(self, request: web.Request) -> web.Response:
         query = _query(request, CellQuery)
         queue = []
         with contextlib.suppress(DaemonAway, RequestError):  # an ended cell has no queue
             queue = await self._link.ask(lambda client: client.patches(query.cell, query.stream))
-        story = self._link.story
-        trails = story.trails.get(query.stream, Trails())
-        line = [trails.samples(life.cell) for life in story.lineage.ancestry(query.cell)]
+        history = self._link.history
+        trails = history.trails.get(query.stream, Trails())
+        line = [trails.samples(life.cell) for life in history.lineage.ancestry(query.cell)]
         return _json(
             {
-                "samples": [(s.frame, s.confidence, s.updated) for s in itertools.chain(*line)],
+                "curves": curves(list(itertools.chain(*line))),
                 "speed": speed(line[-1]) if line else None,
-                "family": story.lineage.family(query.cell),
+                "family": history.lineage.family(query.cell),
                 "patches": [(png_url(patch), confidence) for patch, confidence in queue],
             }
         )
 
     async def tracks(self, request: web.Request) -> web.StreamResponse:
-        return await send_tracks(request, self._link)
+        return await self._downloads.tracks(request, _query(request, RunQuery).run)
 
-    async def follow(self, request: web.Request) -> web.Response:
-        click = await _body(request, marking.Click)
-        return await self._change(lambda client: marking.follow(client, click))
+    async def report(self, request: web.Request) -> web.Response:
+        return await self._downloads.report(_query(request, RunQuery).run)
 
-    async def rename(self, request: web.Request) -> web.Response:
-        naming = await _body(request, marking.Naming)
-        return await self._change(lambda client: marking.rename(client, naming))
-
-    async def forget(self, request: web.Request) -> web.Response:
-        body = await _body(request, requests.Forget)
-        return await self._change(lambda client: client.forget(body.cell, body.stream))
-
-    async def find_all(self, request: web.Request) -> web.Response:
-        body = await _body(request, requests.FindAll)
-        return await self._change(lambda client: client.find_all(body.diameter))
-
-    async def new_run(self, request: web.Request) -> web.Response:
-        body = await _body(request, requests.NewRun)
-        return await self._change(lambda client: client.new_run(body.name))
-
-    async def end_run(self, request: web.Request) -> web.Response:
-        return await self._change(Client.end_run)
-
-    async def _change(self, command: Callable[[Client], Any]) -> web.Response:
-        reply = await self._link.ask(command)
+    async def change(self, kind: type[Change], request: web.Request) -> web.Response:
+        change = msgspec.json.decode(await request.read(), type=kind)
+        reply = await self._link.ask(partial(carry_out, change))
         self._views.expire()
         await self._link.refresh_status()
+        await self._link.read_news(at_once=True)
         return _json(reply)
 
 
 def _query(request: web.Request, shape: type[Shape]) -> Shape:
     return msgspec.convert(dict(request.query), shape, strict=False)
-
-
-async def _body(request: web.Request, shape: type[Shape]) -> Shape:
-    return msgspec.json.decode(await request.read(), type=shape)
 
 
 def _json(content: object) -> web.Response:

@@ -48,7 +48,8 @@ def _application(link: Link, access: Access) -> web.Application:
             return web.Response(status=400, text=str(mistake))
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
 
     application = web.Application(middlewares=[answer], client_max_size=MAX_BODY)
     application.on_response_prepare.append(add_headers)

@@ -5,21 +5,33 @@ import math
 import time
 import zlib
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
 from cytoloop_client import DaemonAway, Positions, RequestError
+from cytoloop_client.dashboard.history import RunHistory
 from cytoloop_client.dashboard.link import Link
 from cytoloop_client.dashboard.picture import Picture
-from cytoloop_client.dashboard.trails import Trails
+from cytoloop_client.dashboard.stage_path import StagePath
+from cytoloop_client.dashboard.trails import Trails, version_of
+from cytoloop_client.stage.geometry import Point
 
 SHORTEST_PAUSE = 0.1  # seconds between two previews of a stream
 PIXEL_RATE = 6e6  # preview pixels a second; large previews come less often
-LONGEST_PAUSE = 2.0  # between frames, only another client's marks can change the view
 MEMORY = 2**26  # bytes of previews kept
+THUMBNAIL = 256  # pixels on its longer side, at most
 TREND_POINTS = 120
 
 Levels = tuple[float, float]
+
+
+class Subject(NamedTuple):
+    """What a preview is of."""
+
+    stream: str
+    size: int
+    channel: str | None = None  # None for the picture that is tracked
 
 
 class View(msgspec.Struct, kw_only=True):
@@ -34,10 +46,12 @@ class View(msgspec.Struct, kw_only=True):
     levels: Levels
     extent: Levels
     histogram: list[int]
+    stage_path: list[Point]
+    stage_distance: float
 
 
 @dataclass
-class Shot:
+class SharedPreview:
     positions: Positions
     picture: Picture
     fingerprint: int
@@ -48,74 +62,87 @@ class Shot:
 class Views:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._shots: dict[tuple[str, int], Shot] = {}
+        self._previews: dict[Subject, SharedPreview] = {}
         self._taking = asyncio.Lock()
 
-    async def shot(self, stream: str, size: int) -> Shot:
-        """A recent preview, or the last one if the daemon has none to give."""
-        async with self._taking:
-            shot = self._shots.get((stream, size))
-            if shot and not await self._is_outdated(shot):
-                return shot
-            try:
-                return await self._take(stream, size)
-            except (DaemonAway, RequestError):
-                if shot is None or shot.positions.run != self._link.story.run:
-                    raise
-                shot.taken = time.monotonic()
-                return shot
+    async def thumbnail(self, stream: str) -> bytes:
+        picture = (await self._preview(Subject(stream, THUMBNAIL))).picture
+        return picture.jpeg(picture.levels)
 
-    async def render(
-        self, stream: str, size: int, levels: Levels | None, seen: str
-    ) -> bytes | None:
+    async def render(self, subject: Subject, levels: Levels | None, seen: str) -> bytes | None:
         """A `View` as JSON, or None if it is still the one with the key `seen`."""
-        shot = await self.shot(stream, size)
-        trails = self._link.story.trails.get(stream, Trails())
-        has_trails = self._link.story.after >= shot.positions.sequence
-        key = f"{shot.fingerprint}/{size}/{levels}/{has_trails}"
+        preview = await self._preview(subject)
+        has_trails = self._version(subject.stream) >= version_of(preview.positions)
+        key = f"{preview.fingerprint}/{levels}/{has_trails}"
         if key == seen:
             return None
-        if shot.rendered[0] != key:
-            shot.rendered = key, msgspec.json.encode(_compose(key, shot, size, levels, trails))
-        return shot.rendered[1]
+        if preview.rendered[0] != key:
+            view = _compose(key, preview, levels, self._link.history)
+            preview.rendered = key, msgspec.json.encode(view)
+        return preview.rendered[1]
 
     def expire(self) -> None:
-        """Have every preview taken again, because the cells on it have been changed."""
-        for shot in self._shots.values():
-            shot.taken = -math.inf
+        """Have previews taken again without the usual pause, as their cells have been edited."""
+        for preview in self._previews.values():
+            preview.taken = -math.inf
 
-    async def _is_outdated(self, shot: Shot) -> bool:
-        age = time.monotonic() - shot.taken
-        if age < max(SHORTEST_PAUSE, shot.picture.pixels.size / PIXEL_RATE):
+    async def _preview(self, subject: Subject) -> SharedPreview:
+        """A recent preview, or the last one if the daemon has none to give."""
+        async with self._taking:
+            preview = self._previews.get(subject)
+            if preview and not await self._is_outdated(preview):
+                return preview
+            try:
+                return await self._take(subject)
+            except (DaemonAway, RequestError):
+                if preview is None or preview.positions.run != self._link.history.run:
+                    raise
+                preview.taken = time.monotonic()
+                return preview
+
+    def _version(self, stream: str) -> tuple[int, int]:
+        return self._link.history.trails.get(stream, Trails()).version
+
+    async def _is_outdated(self, preview: SharedPreview) -> bool:
+        pause = max(SHORTEST_PAUSE, preview.picture.pixels.size / PIXEL_RATE)
+        if time.monotonic() - preview.taken < pause:
             return False
         await self._link.read_news()
-        story, shown = self._link.story, shot.positions
-        trails = story.trails.get(shown.stream)
-        is_newest = story.run == shown.run and trails and trails.sequence == shown.sequence
-        return age > LONGEST_PAUSE or not is_newest
+        shown = preview.positions
+        return shown.run != self._link.history.run or self._version(shown.stream) != version_of(
+            shown
+        )
 
-    async def _take(self, stream: str, size: int) -> Shot:
-        positions, pixels = await self._link.ask(lambda client: client.preview(stream, size))
-        shot = Shot(positions, Picture(pixels), zlib.crc32(msgspec.json.encode(positions)))
-        await self._link.read_news(reach=positions.sequence)
-        self._shots.pop((stream, size), None)
-        while sum(kept.picture.pixels.nbytes for kept in self._shots.values()) > MEMORY:
-            del self._shots[next(iter(self._shots))]
-        self._shots[stream, size] = shot
-        return shot
+    async def _take(self, subject: Subject) -> SharedPreview:
+        stream, size, channel = subject
+        positions, pixels = await self._link.ask(
+            lambda client: client.preview(stream, size, channel=channel)
+        )
+        fingerprint = zlib.crc32(msgspec.json.encode((subject, positions)))
+        preview = SharedPreview(positions, Picture(pixels), fingerprint)
+        await self._link.read_news(at_once=self._version(stream) < version_of(positions))
+        self._previews.pop(subject, None)
+        while sum(kept.picture.pixels.nbytes for kept in self._previews.values()) > MEMORY:
+            del self._previews[next(iter(self._previews))]
+        self._previews[subject] = preview
+        return preview
 
 
-def _compose(key: str, shot: Shot, size: int, levels: Levels | None, trails: Trails) -> View:
-    picture = shot.picture
+def _compose(key: str, preview: SharedPreview, levels: Levels | None, history: RunHistory) -> View:
+    positions, picture = preview.positions, preview.picture
+    trails = history.trails.get(positions.stream, Trails())
+    path = history.stage_paths.get(positions.stream, StagePath())
     counts = trails.counts()
     return View(
         key=key,
         jpeg=picture.jpeg(levels or picture.levels),
-        step=math.ceil(max(shot.positions.shape) / size),
-        positions=shot.positions,
-        trails=trails.behind(shot.positions),
+        step=max(positions.shape) // max(picture.pixels.shape),
+        positions=positions,
+        trails=trails.behind(positions),
         counts=counts[:: len(counts) // TREND_POINTS + 1],
         levels=levels or picture.levels,
         extent=picture.extent,
         histogram=picture.histogram,
+        stage_path=path.points,
+        stage_distance=path.distance,
     )

@@ -18,6 +18,8 @@ PERIOD = 0.25  # states that come and go within it are not reported
 KEEP_ALIVE = 5.0
 PATIENCE = 2.0
 
+ENDED = "it was ended"  # the one reason for a stop that the dashboard does not flag
+
 
 class Reporter(Closing):
     """Has its own thread and connection, so that a slow or absent daemon never holds up a move.
@@ -55,7 +57,7 @@ class Reporter(Closing):
         """Report every follower as stopped, and wait until that has been sent."""
         for stream, report in self._newest.items():
             if report.state != "stopped":
-                self._newest[stream] = replace(report, state="stopped", reason="it was ended")
+                self._newest[stream] = replace(report, state="stopped", reason=ENDED)
         self._closing.set()
         self._thread.join()
 

@@ -9,12 +9,6 @@ from support.dashboard import Dashboard, Scene
 from support.waiting import wait_until
 
 
-@pytest.fixture(scope="module")
-def dashboard(shared_daemon):
-    with Dashboard(shared_daemon.control) as process:
-        yield process
-
-
 def refusal(dashboard, *arguments, **options):
     with pytest.raises(HTTPError) as refused:
         dashboard.ask(*arguments, **options)
@@ -33,9 +27,10 @@ def refusal(dashboard, *arguments, **options):
     ],
 )
 def test_another_site_cannot_end_the_run(dashboard, client, headers):
-    assert refusal(dashboard, "end_run", {}, headers)[0] == 403
+    body = {"run": client.status().run}
+    assert refusal(dashboard, "end_run", body, headers)[0] == 403
     assert client.status().run
-    dashboard.ask("end_run", {})
+    dashboard.ask("end_run", body)
     assert client.status().run is None
 
 
@@ -46,7 +41,7 @@ def test_served_to_others_it_is_read_only_without_the_token_it_prints(daemon, cl
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             assert refusal(shared, "end_run", {}, headers)[0] == 403
         assert client.status().run
-        shared.ask("end_run", {}, {"Authorization": f"Bearer {token}"})
+        shared.ask("end_run", {"run": client.status().run}, {"Authorization": f"Bearer {token}"})
         assert client.status().run is None
 
 
@@ -58,16 +53,23 @@ def test_listening_beyond_loopback_calls_for_a_token(monkeypatch):
 
 def test_quick_clicks_follow_each_cell_once(dashboard, client):
     scene = Scene(client)
-    scene.play()
+    frame = {"run": scene.play().run, "stream": "default", "frame": 0}
     for cell in map(scene.truth, (0, 0, 1)):
-        dashboard.ask("follow", {"stream": "default", "frame": 0, "x": cell.x, "y": cell.y})
-    assert [cell.label for cell in client.latest().cells] == ["Cell 1", "Cell 2"]
+        dashboard.ask("follow", frame | {"x": cell.x, "y": cell.y})
+    assert [(cell.cell, cell.label) for cell in client.latest().cells] == [(1, None), (2, None)]
+
+
+@pytest.mark.parametrize("op", ["end_run", "new_run"])
+def test_a_page_that_showed_no_run_cannot_end_one(dashboard, client, op):
+    run = client.status().run
+    assert "has begun meanwhile" in refusal(dashboard, op, {"run": None})[1]
+    assert client.status().run == run
 
 
 def test_a_mistake_is_named(dashboard, client):
-    Scene(client).play()
+    run = Scene(client).play().run
     status, text = refusal(
-        dashboard, "follow", {"stream": "default", "frame": 0, "x": -50, "y": 9000}
+        dashboard, "follow", {"run": run, "stream": "default", "frame": 0, "x": -50, "y": 9000}
     )
     assert status == 400
     assert "outside" in text

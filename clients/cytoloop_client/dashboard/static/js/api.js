@@ -2,21 +2,15 @@
 
 const TIMEOUT = 15000;
 
-export function setToken(token) {
-  localStorage.setItem("token", token);
-}
+export const storedToken = () => localStorage.getItem("token") ?? "";
+export const setToken = (token) => localStorage.setItem("token", token);
+export const isToken = async (token) => (await request("run", {}, token)).may_control;
 
-/** Take the token out of the address, where it would be copied along with a link. */
-export function adoptToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!token) return;
-  setToken(token);
-  history.replaceState(null, "", location.pathname);
-}
-
-async function request(path, options = {}) {
-  const token = encodeURIComponent(localStorage.getItem("token") ?? "");
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+async function request(path, options = {}, token = storedToken()) {
+  const headers = {
+    "Content-Type": "application/json",
+    Authorization: `Bearer ${encodeURIComponent(token)}`,
+  };
   const signal = AbortSignal.timeout(TIMEOUT);
   const response = await fetch(`api/${path}`, { headers, signal, ...options });
   if (!response.ok) throw new Error(await response.text());

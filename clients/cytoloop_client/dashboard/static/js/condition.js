@@ -2,9 +2,12 @@
 
 import { $, html, setText, syncList } from "./dom.js";
 import { duration, sentence } from "./format.js";
-import { isAway, state, watch } from "./store.js";
+import { isLockedOut } from "./lock.js";
+import { followerOf, isAway, state, watch } from "./store.js";
+import { stageCondition } from "./trouble.js";
 
 const LOW_DISK = 2e9; // bytes
+const QUIET = 10; // seconds without a frame that count as live, while their interval is unknown
 
 /** A `tone` is the cell state whose colour the condition borrows. */
 function condition() {
@@ -17,11 +20,11 @@ function condition() {
       command: "cytoloop dashboard",
     };
   }
-  if (run?.trouble) {
+  if (run?.away) {
     return {
       title: "Daemon away",
       tone: "lost",
-      text: `${sentence(run.trouble)} This page reconnects by itself.`,
+      text: `${sentence(run.away)} This page reconnects by itself.`,
       command: "cytoloop serve",
     };
   }
@@ -32,7 +35,7 @@ function runCondition({ status, recorded }) {
   if (status.run === null && recorded) {
     return {
       title: "Run ended",
-      text: `${recorded} is on disk, ready to download. The next frame begins a new run.`,
+      text: `${recorded} is on disk, and Runs has its tracks and report. The next frame begins a new run.`,
     };
   }
   if (!status.streams.length) {
@@ -44,17 +47,31 @@ function runCondition({ status, recorded }) {
       command: status.source ? "" : "cytoloop feed MOVIE",
     };
   }
-  if (!status.stalled) return { title: "Live", tone: "tracking" };
-  const silence = duration(Math.min(...status.streams.map(({ age }) => age))).join(" ");
-  const usual = status.interval ? ` They came every ${duration(status.interval).join(" ")}.` : "";
-  return {
-    title: "Frames stopped",
-    tone: "uncertain",
-    text: `The last one was ${silence} ago.${usual}`,
-  };
+  const { stalled, interval } = status;
+  const age = Math.min(...status.streams.map((position) => position.age));
+  const last = `The last one was ${duration(age).join(" ")} ago.`;
+  if (stalled) {
+    const text = `${last} They came every ${duration(interval).join(" ")}.`;
+    return { title: "Frames stopped", tone: "uncertain", text };
+  }
+  if (interval === null && age > QUIET) {
+    const text = `${last} It is not yet known how often they come.`;
+    return { title: "No new frames", tone: "uncertain", text };
+  }
+  return { title: "Live", tone: "tracking" };
 }
 
-function* warnings({ storage_error, free_bytes, source_state, source_detail }) {
+function* warnings({ storage_error, free_bytes, damage, source_state, source_detail }) {
+  const stage = followerOf(state.stream) && stageCondition(followerOf(state.stream));
+  if (stage?.needsHelp) {
+    const text = `${sentence(stage.text)}. It does not go on by itself.`;
+    yield { title: `Stage ${stage.word}`, tone: "lost", text };
+  }
+  if (isLockedOut()) {
+    const text = "The dashboard has restarted with a new token. Open the link that it printed.";
+    yield { title: "Read-only", tone: "uncertain", text };
+  }
+  if (damage) yield { title: "Record damaged", tone: "uncertain", text: sentence(damage) };
   if (storage_error) {
     yield { title: "Not recording", tone: "lost", text: sentence(storage_error) };
   } else if (free_bytes < LOW_DISK) {
@@ -86,13 +103,14 @@ function show() {
   const alarming = Boolean(now.tone) && now.tone !== "tracking";
   setText($("condition"), now.title);
   $("condition").dataset.state = now.tone ?? "";
-  document.title = alarming ? `${now.title} · cytoloop` : "cytoloop";
   $("viewer").classList.toggle("stale", isAway());
   showBlank(now);
   const notices = isAway() ? [] : [...warnings(state.run.status)];
+  const headline = alarming ? now : notices.find(({ tone }) => tone === "lost");
+  document.title = headline ? `${headline.title} · cytoloop` : "cytoloop";
   showNotices(alarming && state.stream !== null ? [now, ...notices] : notices);
 }
 
 export function startCondition() {
-  watch(["run", "offline", "view"], show);
+  watch(["run", "offline", "stream", "view"], show);
 }

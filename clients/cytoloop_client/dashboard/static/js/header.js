@@ -1,35 +1,20 @@
 // The run's name, and the buttons along the top.
 
 import { endRun, newRun } from "./actions.js";
-import { get, setToken } from "./api.js";
-import { ask, toast } from "./dialogs.js";
 import { $, setText } from "./dom.js";
-import { refresh } from "./feed.js";
 import { duration } from "./format.js";
-import { isAway, mayChange, state, watch } from "./store.js";
+import { openRuns } from "./runs.js";
+import { followers, isAway, mayChange, state, watch } from "./store.js";
 
 function show() {
   const { run, run_name, run_started } = state.run?.status ?? {};
   const elapsed = Date.now() / 1000 - run_started;
   setText($("run-name"), run_name ?? run ?? "");
   setText($("run-age"), run && elapsed >= 1 ? `began ${duration(elapsed).join(" ")} ago` : "");
-  $("unlock").hidden = state.run?.may_control ?? true;
-  $("download").inert = isAway() || !state.run.recorded;
+  $("virtual").hidden = !followers().some(({ virtual }) => virtual);
+  $("open-runs").disabled = isAway() || !state.runId;
   $("new-run").disabled = !mayChange();
   $("end-run").disabled = !mayChange() || !run;
-}
-
-async function unlock() {
-  const token = await ask({
-    title: "This page is read-only",
-    text: "To make changes, enter the token that the dashboard printed when it started.",
-    confirm: "Unlock",
-    field: "Token",
-  });
-  if (!token) return;
-  setToken(token);
-  if (!(await get("run")).may_control) toast("That is not the token.");
-  refresh();
 }
 
 function switchTheme() {
@@ -42,7 +27,7 @@ function switchTheme() {
 export function startHeader() {
   document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
   $("theme").onclick = switchTheme;
-  $("unlock").onclick = unlock;
+  $("open-runs").onclick = () => openRuns();
   $("new-run").onclick = newRun;
   $("end-run").onclick = endRun;
   $("help").onclick = () => $("keys").showModal();

@@ -1,32 +1,35 @@
 // The selected cell, and the list of named ones.
 
-import { drop, rename } from "./actions.js";
-import { drawConfidence } from "./charts.js";
+import { drop } from "./actions.js";
 import { $, html, setFigure, setText, syncList } from "./dom.js";
-import { NONE, byName, count, duration, sentence, speed } from "./format.js";
+import { NONE, byName, cellName, count, duration, sentence, shorten, speed } from "./format.js";
 import { drawLineage } from "./lineage.js";
-import { mayChange, select, selectedCell, shownCells, state, update, watch } from "./store.js";
+import { drawMeasures } from "./measures.js";
+import {
+  mayChange,
+  select,
+  selectedCell,
+  selectedLife,
+  shownCells,
+  state,
+  update,
+  watch,
+} from "./store.js";
 
 const MAX_CHIPS = 60;
 
-const selectedLife = () => state.detail?.family.find(({ cell }) => cell === state.selected);
-
+/** While only marked cells are tracked, those without a name are listed too. */
 function showNamed() {
   const create = ({ cell }) => Object.assign(html("button"), { onclick: () => select(cell) });
-  const named = shownCells().filter(({ label }) => label);
-  named.sort((a, b) => byName(a.label, b.label));
-  syncList(
-    $("named"),
-    named.slice(0, MAX_CHIPS),
-    ({ cell }) => cell,
-    create,
-    (chip, cell) => {
-      setText(chip, cell.label);
-      chip.title = cell.state;
-      chip.dataset.state = cell.state;
-      chip.setAttribute("aria-pressed", cell.cell === state.selected);
-    },
-  );
+  const refresh = (chip, cell) => {
+    setText(chip, shorten(cellName(cell), 20));
+    chip.title = `${cellName(cell)}: ${cell.state}`;
+    chip.dataset.state = cell.state;
+    chip.setAttribute("aria-pressed", cell.cell === state.selected);
+  };
+  const named = shownCells().filter(({ label }) => label || !state.view.positions.diameter);
+  named.sort((a, b) => !a.label - !b.label || byName(cellName(a), cellName(b)));
+  syncList($("named"), named.slice(0, MAX_CHIPS), ({ cell }) => cell, create, refresh);
 }
 
 function showPresent() {
@@ -34,14 +37,11 @@ function showPresent() {
   $("no-cell").hidden = state.selected !== null;
   if (state.selected === null) return;
   const cell = selectedCell();
-  const { label, parent, fate } = cell ?? selectedLife() ?? {};
-  if (document.activeElement !== $("name")) $("name").value = label ?? "";
+  const { parent, fate } = cell ?? selectedLife() ?? {};
   setText($("identity"), `#${state.selected}${parent ? `, daughter of #${parent}` : ""}`);
   setText($("cell-state"), sentence(cell?.state ?? fate ?? "not in view"));
   $("cell-state").dataset.state = cell?.state ?? "";
-  setFigure($("confidence"), cell ? [Math.round(100 * cell.confidence), "%"] : NONE);
-  $("name").readOnly = $("correct").disabled = $("drop").disabled = !cell || !mayChange();
-  $("name").placeholder = $("name").readOnly ? `#${state.selected}` : "Add a name";
+  $("correct").disabled = $("drop").disabled = !cell || !mayChange();
   $("correct").setAttribute("aria-pressed", state.tool === "correct");
 }
 
@@ -52,12 +52,11 @@ function age({ first_frame, first_time, last_frame, last_time }) {
 
 function showPast() {
   if (state.selected === null) return;
-  const { samples = [], family = [], patches = [], speed: pace } = state.detail ?? {};
+  const { curves, family = [], patches = [], speed: motion } = state.detail ?? {};
   const life = selectedLife();
-  setFigure($("speed"), pace ? speed(pace, state.view?.positions.pixel_size) : NONE);
+  setFigure($("speed"), motion ? speed(motion, state.view?.positions.pixel_size) : NONE);
   setFigure($("age"), life ? age(life) : NONE);
-  drawConfidence($("confidence-chart"), samples);
-  if (life && selectedCell()) life.label = selectedCell().label; // the record lags a renaming
+  drawMeasures(curves);
   drawLineage($("lineage"), family, state.selected);
   const create = ([src]) => html("li", {}, html("img", { src, alt: "Patch" }), html("span"));
   syncList(
@@ -69,24 +68,7 @@ function showPast() {
   );
 }
 
-function saveName() {
-  const label = $("name").value.trim();
-  const cell = selectedCell();
-  if (cell && label && label !== cell.label) rename(label);
-}
-
 export function startInspector() {
-  $("name").onchange = saveName;
-  $("name").onkeydown = (event) => {
-    if (event.key !== "Escape") return;
-    event.stopPropagation();
-    $("name").value = selectedCell()?.label ?? "";
-    $("canvas").focus();
-  };
-  $("naming").onsubmit = (event) => {
-    event.preventDefault();
-    $("canvas").focus();
-  };
   $("correct").onclick = () => {
     update({ tool: state.tool === "correct" ? null : "correct" });
     $("canvas").focus();

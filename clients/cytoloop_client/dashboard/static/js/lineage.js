@@ -1,28 +1,15 @@
 // A family tree with time running to the right. Each branch selects its cell.
 
-import { linear } from "./charts.js";
+import { extent, linear } from "./charts.js";
 import { svg, syncList } from "./dom.js";
-import { cellName } from "./format.js";
+import { cellName, shorten } from "./format.js";
 import { select } from "./store.js";
+import { layOutTrees } from "./tree.js";
 
-const ROW = 21;
-const NAME_ROOM = 88;
+const ROW = 22;
+const ROOM = { left: 24, right: 88 }; // for captions
+const LETTER = 6.5; // screen pixels
 const MAX_NAME = 12; // characters
-
-/** Give each leaf a row of its own, and put each mother midway between her daughters. */
-function layOut(lives, root) {
-  const rows = new Map();
-  let leaves = 0;
-  const place = (life) => {
-    const below = life.daughters
-      .filter((cell) => lives.has(cell))
-      .map((cell) => place(lives.get(cell)));
-    rows.set(life.cell, below.length ? (below[0] + below.at(-1)) / 2 : leaves++);
-    return rows.get(life.cell);
-  };
-  place(root);
-  return { y: (life) => (rows.get(life.cell) + 0.5) * ROW, height: leaves * ROW };
-}
 
 function createBranch({ cell }) {
   const branch = svg(
@@ -38,22 +25,24 @@ function createBranch({ cell }) {
   return branch;
 }
 
-function caption(life) {
-  if (life.fate === "divided") return "";
-  const name = cellName(life);
-  const short = name.length > MAX_NAME ? `${name.slice(0, MAX_NAME - 1)}…` : name;
-  return life.fate ? `${short} ${life.fate}` : short;
+/** A mother's caption stands over her line, and is just her id if that has no room for more. */
+function caption(life, lineLength) {
+  const name = shorten(cellName(life), MAX_NAME);
+  if (life.fate !== "divided") return life.fate ? `${name} ${life.fate}` : name;
+  return LETTER * (name.length + 1) < lineLength ? name : `#${life.cell}`;
 }
 
 export function drawLineage(chart, family, selected) {
   const lives = new Map(family.map((life) => [life.cell, life]));
-  const { y, height } = family.length ? layOut(lives, family[0]) : { height: ROW };
+  const daughtersOf = (life) => life.daughters.flatMap((cell) => lives.get(cell) ?? []);
+  const { lines, height } = layOutTrees(family.slice(0, 1), daughtersOf);
   const frames = family.flatMap((life) => [life.first_frame, life.last_frame]);
   const { width } = chart.getBoundingClientRect();
-  const x = linear([Math.min(...frames), Math.max(...frames)], [2, width - NAME_ROOM]);
+  const x = linear(extent(frames), [ROOM.left, width - ROOM.right]);
+  const y = (life) => (lines.get(life) + 0.5) * ROW;
   const ancestry = new Set();
   for (let life = lives.get(selected); life; life = lives.get(life.parent)) ancestry.add(life);
-  chart.style.height = `${height}px`;
+  chart.style.height = `${height * ROW}px`;
   // Daughters come first, so that a mother's dot is drawn over their lines.
   syncList(
     chart,
@@ -67,8 +56,10 @@ export function drawLineage(chart, family, selected) {
       const end = x(life.last_frame);
       for (const path of [reach, line]) path.setAttribute("d", `M${start}${y(life)}H${end}`);
       dot.setAttribute("transform", `translate(${end} ${y(life)})`);
-      text.setAttribute("transform", `translate(${end + 9} ${y(life) + 3.5})`);
-      text.textContent = caption(life);
+      const [dx, dy] = life.fate === "divided" ? [-5, -5] : [9, 3.5];
+      text.setAttribute("transform", `translate(${end + dx} ${y(life) + dy})`);
+      text.setAttribute("text-anchor", dx < 0 ? "end" : "start");
+      text.textContent = caption(life, end - x(life.first_frame));
       branch.setAttribute(
         "aria-label",
         `${cellName(life)}, frames ${life.first_frame} to ${life.last_frame}`,

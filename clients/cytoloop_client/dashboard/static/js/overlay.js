@@ -1,7 +1,8 @@
-// Draw the cells over the image. A crowd gets plain rectangles and straight hairlines, which
-// browsers draw several times faster than curves or wide lines.
+// Draw the cells over the image. A crowd gets straight hairlines, which browsers draw several
+// times faster than curves or wide lines.
 
-import { cellName } from "./format.js";
+import { cellName, shorten } from "./format.js";
+import { isFollowed } from "./store.js";
 
 // The dark theme's state colours, from theme.css.
 const STYLES = {
@@ -13,6 +14,7 @@ const SHADE = "#06080b";
 const FONT = 'Inter, "Segoe UI", system-ui, sans-serif';
 const FADES = [0.95, 0.6, 0.3]; // the opacity of a trail's thirds, newest first
 const CROWD = 150; // more cells than this in sight get thin lines and no numbers
+const CROWD_STEP = 3; // screen pixels between the corners of an outline in a crowd
 const MAX_LABEL = 28; // characters
 
 export function drawOverlay(context, camera, { view, selected, layers }) {
@@ -22,7 +24,7 @@ export function drawOverlay(context, camera, { view, selected, layers }) {
   for (const [state, style] of Object.entries(STYLES)) {
     const group = boxes.filter((box) => box.cell.state === state);
     if (layers.trails) drawTrails(context, camera, group, style.colour, crowded);
-    if (layers.boxes) drawBoxes(context, group, style, crowded);
+    if (layers.outlines) drawOutlines(context, camera, group, style, crowded);
   }
   if (chosen && layers.trails) drawTrails(context, camera, [chosen], "#fff", false);
   if (chosen) drawBrackets(context, chosen);
@@ -65,16 +67,30 @@ function strokeEdged(context, path, colour, width) {
   stroke(context, path, colour, width);
 }
 
-function drawBoxes(context, boxes, { colour, dash }, crowded) {
-  context.setLineDash(crowded ? dash.map((length) => length / 2) : dash);
-  if (crowded) {
-    Object.assign(context, { strokeStyle: colour, lineWidth: 1 });
-    for (const { left, top, width, height } of boxes) context.strokeRect(left, top, width, height);
-  } else {
-    const path = new Path2D();
-    for (const { left, top, width, height } of boxes) path.roundRect(left, top, width, height, 4);
-    strokeEdged(context, path, colour, 1.5);
+function traceOutline(path, { origin, scale }, outline, leastStep) {
+  let [penX, penY] = [origin.x + outline[0][0] * scale, origin.y + outline[0][1] * scale];
+  const start = [penX, penY];
+  path.moveTo(penX, penY);
+  for (const corner of outline) {
+    const [x, y] = [origin.x + corner[0] * scale, origin.y + corner[1] * scale];
+    if (Math.abs(x - penX) + Math.abs(y - penY) < leastStep) continue;
+    path.lineTo((penX = x), (penY = y));
   }
+  path.lineTo(...start); // closePath takes time in proportion to the whole path
+}
+
+/** A cell without an outline, such as a lost one, gets its box. */
+function drawOutlines(context, { origin, scale }, boxes, { colour, dash }, crowded) {
+  const path = new Path2D();
+  for (const { cell, left, top, width, height } of boxes) {
+    const leastStep = crowded ? Math.min(CROWD_STEP, width / 3, height / 3) : 0;
+    if (cell.outline) traceOutline(path, { origin, scale }, cell.outline, leastStep);
+    else path.roundRect(left, top, width, height, crowded ? 0 : 4);
+  }
+  context.lineJoin = "round";
+  context.setLineDash(crowded ? dash.map((length) => length / 2) : dash);
+  if (crowded) stroke(context, path, colour, 1 / devicePixelRatio);
+  else strokeEdged(context, path, colour, 1.5);
   context.setLineDash([]);
 }
 
@@ -142,8 +158,7 @@ function drawNumbers(context, boxes) {
 }
 
 function drawTag(context, { cell, left, top, width, height }, colour, gap) {
-  const name = cellName(cell);
-  const text = name.length > MAX_LABEL ? `${name.slice(0, MAX_LABEL)}…` : name;
+  const text = shorten(cellName(cell), MAX_LABEL) + (isFollowed(cell) ? " · stage" : "");
   context.font = `600 11.5px ${FONT}`;
   const length = context.measureText(text).width + 12;
   const x = Math.max(left + (width - length) / 2, 0);

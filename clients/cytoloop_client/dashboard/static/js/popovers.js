@@ -1,7 +1,6 @@
-// The two panels that open from the toolbar: find-all and contrast.
+// Open and close the toolbar's two panels, and work the one for finding every cell.
 
 import { findAll, stopFinding } from "./actions.js";
-import { drawHistogram } from "./charts.js";
 import { $, setText } from "./dom.js";
 import { mayChange, state, update, watch } from "./store.js";
 
@@ -34,47 +33,17 @@ function showFindSetting() {
   if (state.tool !== "diameter") setDiameter(size ? Math.round(size) : state.diameter);
 }
 
-async function applyDiameter(diameter) {
-  if (await findAll(diameter)) update({ tool: null });
-}
-
-function showContrast() {
-  if (state.tool !== "contrast" || !state.view) return;
-  const { histogram, extent, levels } = state.view;
-  const { black, white } = state.levels ?? { black: levels[0], white: levels[1] };
-  const digits = extent[1] - extent[0] < 20 ? 2 : 0;
-  for (const [id, value] of Object.entries({ black, white })) {
-    if (!$(id).matches(":active")) {
-      Object.assign($(id), {
-        min: Math.min(extent[0], value),
-        max: Math.max(extent[1], value),
-        value,
-      });
-    }
-    setText($(`${id}-level`), value.toFixed(digits));
-  }
-  $("contrast-auto").setAttribute("aria-pressed", !state.levels);
-  drawHistogram($("histogram"), histogram, extent, [black, white]);
-}
-
-function holdLevels() {
-  update({ levels: { black: $("black").valueAsNumber, white: $("white").valueAsNumber } });
-}
-
 export function startPopovers() {
   for (const [tool, id] of Object.entries(PANELS)) $(id).onclick = () => toggle(tool);
   $("diameter-slider").oninput = ({ target }) => setDiameter(Math.round(10 ** target.value));
   $("diameter").oninput = ({ target }) =>
     target.validity.valid && setDiameter(target.valueAsNumber);
-  $("find-auto").onclick = () => applyDiameter("auto");
+  $("find-auto").onclick = () => findAll("auto");
   $("find-off").onclick = stopFinding;
   $("find-panel").onsubmit = (event) => {
     event.preventDefault();
-    applyDiameter(state.diameter);
+    findAll(state.diameter);
   };
-  $("black").oninput = $("white").oninput = holdLevels;
-  $("contrast-auto").onclick = () => (state.levels ? update({ levels: null }) : holdLevels());
   watch(["tool"], showPanels);
   watch(["run", "offline"], showFindSetting);
-  watch(["tool", "view", "levels"], showContrast);
 }

@@ -1,20 +1,20 @@
-// A tile for each stage position: in a column beside the image, or as an overview.
+// A tile for each stage position: in a column beside the image, or as an overview. Those in
+// trouble come first, and are counted in the header.
 
 import { $, html, setText, syncList } from "./dom.js";
-import { byName, count, duration } from "./format.js";
-import { isAway, showStream, state, watch } from "./store.js";
+import { byName, counted } from "./format.js";
+import { isAway, showStream, state, streams, watch } from "./store.js";
+import { troubleAt } from "./trouble.js";
 
 const THUMBNAIL_PERIOD = 3000;
-const OVERDUE = { intervals: 3, seconds: 10 };
 const BLANK = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>";
+const GRAVITY = { lost: 2, uncertain: 1 };
 
-const streams = () =>
-  (state.run?.status?.streams ?? []).toSorted((a, b) => byName(a.stream, b.stream));
 const thumbnails = new WeakMap(); // for each tile, which frame it last asked for and when
+let order = []; // the streams' names, as their tiles stand
 
 export function stepStream(direction) {
-  const names = streams().map(({ stream }) => stream);
-  if (names.length) showStream(names.at((names.indexOf(state.stream) + direction) % names.length));
+  if (order.length) showStream(order.at((order.indexOf(state.stream) + direction) % order.length));
 }
 
 function setOverview(open) {
@@ -37,16 +37,6 @@ function createTile({ stream }) {
   return tile;
 }
 
-function trouble({ labels, age, flaw }) {
-  const lost = Object.keys(labels).filter((label) => labels[label] === "lost");
-  const { interval, stalled } = state.run.status;
-  if (interval && !stalled && age > Math.max(OVERDUE.seconds, OVERDUE.intervals * interval)) {
-    return `No frame for ${duration(age).join(" ")}`;
-  }
-  if (lost.length) return `Lost: ${lost.join(", ")}`;
-  return flaw && flaw !== "moving" ? `Frame ${flaw}` : "";
-}
-
 function refreshThumbnail(tile, { stream, frame }) {
   const last = thumbnails.get(tile);
   const { top, bottom, left } = tile.getBoundingClientRect();
@@ -55,27 +45,58 @@ function refreshThumbnail(tile, { stream, frame }) {
   thumbnails.set(tile, { frame, at: performance.now() });
   const image = html("img", { alt: "" });
   image.onload = () => tile.firstChild.replaceWith(image);
-  image.src = `api/thumbnail?${new URLSearchParams({ stream, frame, run: state.run.recorded })}`;
+  image.src = `api/thumbnail?${new URLSearchParams({ stream, frame, run: state.runId })}`;
+}
+
+function refreshTile(tile, { stream, cells, trouble }) {
+  const [, , size, flag] = tile.children;
+  tile.setAttribute("aria-current", stream === state.stream);
+  setText(size, counted(cells, "cell"));
+  setText(flag, trouble?.text ?? "");
+  flag.dataset.state = trouble?.tone ?? "";
+}
+
+const gravity = ({ trouble }) => GRAVITY[trouble?.tone] ?? 0;
+
+/** Tiles keep their places while the mouse is over them. */
+function arrange(positions) {
+  positions.sort((a, b) => gravity(b) - gravity(a) || byName(a.stream, b.stream));
+  if ($("tiles").matches(":hover") && matchMedia("(hover: hover)").matches) {
+    const places = new Map(order.map((stream, place) => [stream, place]));
+    const place = ({ stream }) => places.get(stream) ?? order.length;
+    positions.sort((a, b) => place(a) - place(b));
+  }
+  order = positions.map(({ stream }) => stream);
+}
+
+/** A lone position has no tile, so the header says what is wrong with it. */
+function showTrouble(positions) {
+  const troubled = positions.filter(gravity).sort((a, b) => gravity(b) - gravity(a));
+  $("trouble").hidden = !troubled.length || isAway();
+  if (!troubled.length) return;
+  const [{ stream, trouble }] = troubled;
+  const several = `${counted(troubled.length, "position")} in trouble`;
+  setText($("trouble"), positions.length > 1 ? several : trouble.text);
+  $("trouble").dataset.state = trouble.tone;
+  $("trouble").onclick = () => {
+    showStream(stream);
+    setOverview(troubled.length > 1);
+    $("tiles").scrollTo(0, 0);
+  };
 }
 
 function show() {
-  const all = streams();
+  const all = streams().map((position) => ({ ...position, trouble: troubleAt(position) }));
+  arrange(all);
+  showTrouble(all);
   $("positions").hidden = all.length < 2;
   if (all.length < 2) setOverview(false);
   const shown = all.length < 2 ? [] : all;
-  const keyOf = ({ stream }) => `${state.run.recorded}/${stream}`;
-  syncList($("tiles"), shown, keyOf, createTile, (tile, position) => {
-    tile.setAttribute("aria-current", position.stream === state.stream);
-    setText(
-      tile.children[2],
-      `${count(position.cells)} ${position.cells === 1 ? "cell" : "cells"}`,
-    );
-    setText(tile.children[3], trouble(position));
-  });
+  syncList($("tiles"), shown, ({ stream }) => `${state.runId}/${stream}`, createTile, refreshTile);
   shown.forEach((position, index) => refreshThumbnail($("tiles").children[index], position));
 }
 
 export function startPositions() {
   $("overview").onclick = () => setOverview($("overview").ariaPressed !== "true");
-  watch(["run", "stream"], show);
+  watch(["run", "offline", "stream"], show);
 }

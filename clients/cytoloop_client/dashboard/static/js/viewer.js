@@ -1,13 +1,16 @@
 // The live image, and the captions over it.
 
 import { Camera } from "./camera.js";
+import { roundBelow } from "./charts.js";
 import { $, setText } from "./dom.js";
 import { cellName, count, sentence } from "./format.js";
 import { drawCircle, drawCursor, drawOverlay } from "./overlay.js";
-import { mayChange, selectedCell, shownCells, state, update, watch } from "./store.js";
+import { followerOf, mayChange, selectedCell, shownCells, state, update, watch } from "./store.js";
 
-const SCALE_BAR = 130; // screen pixels, at most
+const SCALE_BAR = { pixels: 130, share: 0.2 }; // on the screen and of its width, at most
 const ZOOM_STEP = 1.5;
+const SIZES = [1400, 2800, 5600]; // of the previews on offer
+const STRETCH = 1.2; // device pixels that one pixel of a binned preview may cover
 
 export const camera = new Camera();
 
@@ -44,7 +47,12 @@ function draw() {
   if (state.tool === "diameter") drawCircle(context, at, state.diameter * scale);
   else if (cursor.visible) drawCursor(context, at);
   showScale(positions.pixel_size);
-  update({ detailed: camera.zoom > 1 && (state.detailed || scale * step > 1.5) });
+  update({ size: sizeNeeded(Math.max(...positions.shape)) });
+}
+
+function sizeNeeded(side) {
+  const coarsestStep = Math.max(STRETCH / (camera.scale * devicePixelRatio), 1);
+  return SIZES.find((size) => Math.ceil(side / size) <= coarsestStep) ?? SIZES.at(-1);
 }
 
 function blankCanvas() {
@@ -60,9 +68,8 @@ function blankCanvas() {
 
 function showScale(pixelSize) {
   const perScreenPixel = (pixelSize || 1) / camera.scale;
-  const longest = SCALE_BAR * perScreenPixel;
-  const decade = 10 ** Math.floor(Math.log10(longest));
-  const length = decade * ([5, 2].find((digit) => digit * decade <= longest) ?? 1);
+  const longest = Math.min(SCALE_BAR.pixels, SCALE_BAR.share * camera.screen.width);
+  const length = roundBelow(longest * perScreenPixel);
   $("scale-bar").style.width = `${length / perScreenPixel}px`;
   setText($("scale-length"), `${count(length)} ${pixelSize ? "µm" : "px"}`);
   setText($("zoom-fit"), camera.zoom > 1 ? `${Math.round(100 * camera.scale)}%` : "Fit");
@@ -76,7 +83,7 @@ function showFrame() {
   const parts = [
     stream !== "default" && stream,
     `Frame ${count(frame)}`,
-    flaw && `${sentence(flaw)}: not used`,
+    flaw && `${sentence(flaw.replace("_", " "))}: not used`,
     untracked && `${count(untracked)} cells untracked`,
   ];
   setText($("caption"), parts.filter(Boolean).join(" · "));
@@ -86,15 +93,24 @@ function showFrame() {
   }
 }
 
-function showPrompt() {
-  const cell = selectedCell();
-  let text = "";
-  if (state.tool === "correct" && cell) text = `Click the cell that is really ${cellName(cell)}`;
-  else if (state.view && !state.tool && !shownCells().length && mayChange()) {
-    text = "Click a cell to follow it, or use Find all";
+function promptText() {
+  if (!state.view) return "";
+  if (state.tool === "correct") {
+    const cell = selectedCell();
+    return cell
+      ? `Click the cell that is really ${cellName(cell)}`
+      : "This track has ended: press Esc";
   }
-  $("prompt").hidden = !text;
-  setText($("prompt"), text);
+  if (state.run.status?.diameter) {
+    return state.view.positions.diameter ? "" : "Cells are looked for from the next frame";
+  }
+  const isIdle = !state.tool && !shownCells().length && mayChange();
+  return isIdle ? "Click a cell to follow it, or use Find all" : "";
+}
+
+function showPrompt() {
+  $("prompt").hidden = !promptText();
+  setText($("prompt"), promptText());
 }
 
 export function zoomBy(factor, at) {
@@ -120,10 +136,12 @@ export function startViewer() {
   new ResizeObserver(([{ contentRect }]) => {
     camera.screen = { width: contentRect.width, height: contentRect.height };
     redraw();
-  }).observe($("viewer"));
+  }).observe($("canvas"));
   startToolbar();
   watch(["view"], showFrame);
   watch(["view", "tool", "run"], showPrompt);
+  watch(["runId"], () => zoomBy(0));
   watch(["selected"], () => selectedCell() && camera.screen.width && camera.reveal(selectedCell()));
   watch(["view", "selected", "tool", "diameter", "layers"], redraw);
+  watch(["run"], () => followerOf(state.stream) && redraw());
 }

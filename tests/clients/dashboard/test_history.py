@@ -5,14 +5,16 @@ import pytest
 from PIL import Image
 
 from cytoloop_client import Cell, Event, History, Positions
-from cytoloop_client.dashboard import lineage
+from cytoloop_client.dashboard import lineage, stage_path
+from cytoloop_client.dashboard.curves import curves
+from cytoloop_client.dashboard.history import RunHistory
 from cytoloop_client.dashboard.picture import Picture
-from cytoloop_client.dashboard.story import Story
 from cytoloop_client.dashboard.trails import TRAIL_POINTS, Trails, speed
+from cytoloop_client.messages import Edit
 
 
-def cell(number, x=0.0, y=0.0, parent=0, state="tracking"):
-    return Cell(number, parent, None, x, y, 10, 10, 0.9, state)
+def cell(number, x=0.0, y=0.0, parent=0, state="tracking", confidence=0.9, **fields):
+    return Cell(number, parent, None, x, y, 10, 10, confidence, state, **fields)
 
 
 def at(frame, *cells, events=(), **fields):
@@ -28,10 +30,10 @@ def trails_of(frames, room=10**9):
     return trails
 
 
-def story_of(*frames):
-    story = Story("run")
-    story.add(History("run", list(frames), len(frames), more=False))
-    return story
+def history_of(*frames):
+    history = RunHistory("run")
+    history.add(History("run", list(frames), len(frames), more=False))
+    return history
 
 
 def test_a_cell_kept_centred_by_the_stage_has_a_trail_and_a_speed():
@@ -65,19 +67,65 @@ def test_a_crowd_gets_coarser_trails_and_bounded_memory():
 
 def test_a_family_holds_mother_and_sister_but_no_stranger():
     division = Event("divided", 1, daughters=(3, 4))
-    story = story_of(
+    history = history_of(
         at(0, cell(1), cell(2), events=[Event("appeared", 1), Event("appeared", 2)]),
         at(1, cell(2), cell(3, parent=1), cell(4, parent=1), events=[division]),
     )
-    family = [(life.cell, life.first_frame, life.fate) for life in story.lineage.family(4)]
+    family = [(life.cell, life.first_frame, life.fate) for life in history.lineage.family(4)]
     assert family == [(1, 0, "divided"), (3, 1, None), (4, 1, None)]
-    assert [entry.event for entry in story.events] == [division]
+    assert [entry.event for entry in history.log.entries()] == [division]
 
 
 def test_the_oldest_ended_lives_are_forgotten(monkeypatch):
     monkeypatch.setattr(lineage, "MAX_ENDED", 2)
-    story = story_of(*(at(n, cell(n + 1), events=[Event("left", n)]) for n in range(5)))
-    assert [number for number in range(1, 6) if story.lineage.family(number)] == [3, 4, 5]
+    history = history_of(*(at(n, cell(n + 1), events=[Event("left", n)]) for n in range(5)))
+    assert [number for number in range(1, 6) if history.lineage.family(number)] == [3, 4, 5]
+
+
+def edit(number, frame=0, undoes=0):
+    return Edit(
+        number=number, edit="corrected", stream="default", frame=frame, cell=1, undoes=undoes
+    )
+
+
+def test_a_correction_replaces_its_frame_and_is_no_motion():
+    frames = [at(n, cell(1, n), shift=(1, 0)) for n in range(3)]
+    frames.append(at(2, cell(1, 80, corrected=True), shift=(1, 0), edits=(edit(1, 2),)))
+    frames.append(at(3, cell(1, 82), shift=(1, 0)))
+    trails = trails_of(frames)
+    assert [sample.frame for sample in trails.samples(1)] == [0, 1, 2, 3]
+    assert speed(trails.samples(1)).pixels_per_frame == 1
+    np.testing.assert_equal(trails.behind(frames[-1]), [[81, 0, *[np.nan] * 4]])
+
+
+def test_edits_stay_listed_in_a_busy_run_and_repeat_no_event():
+    division = Event("divided", 1, daughters=(3, 4))
+    edits = [edit(1), edit(2, undoes=1), edit(3, undoes=2)]
+    amended = [at(0, events=[division], edits=(each,)) for each in edits]
+    later = [at(n, events=[Event("left", n)]) for n in range(1, 200)]
+    log = history_of(at(0, events=[division]), *amended, *later).log
+    assert [e.edit.undone for e in log.entries() if e.edit] == [False, True, False]
+    assert log.divisions == 1
+
+
+def test_thinned_curves_keep_a_dip_and_a_channel_that_is_seldom_taken():
+    def measured(n):
+        intensity = {"DNA": 5.0} | ({"GFP": n} if n % 10 == 0 else {})
+        fields = {"intensity": intensity, "ring": {"DNA": 2.0}, "area": n, "mitosis": 0.5}
+        return at(n, cell(1, confidence=0.25 if n == 401 else 1, **fields))
+
+    thinned = curves(trails_of(map(measured, range(1000))).samples(1))
+    assert len(thinned.frames) <= 250
+    assert (thinned.frames[-1], thinned.area[-1], thinned.mitosis[-1]) == (999, 999, 0.5)
+    assert min(thinned.confidence) == 0.25
+    np.testing.assert_equal([curve[-1] for curve in thinned.signals["DNA"]], [5, 2, np.nan])
+    assert np.isfinite(thinned.signals["GFP"][0]).sum() == 100
+
+
+def test_the_stages_path_spans_the_whole_run_in_bounded_memory():
+    path = history_of(*(at(n, stage_x=n, stage_y=0) for n in range(2222))).stage_paths["default"]
+    assert stage_path.MAX_POINTS / 2 <= len(path.points) <= stage_path.MAX_POINTS + 1
+    assert (path.points[0], path.points[-1], path.distance) == ((0, 0), (2221, 0), 2221)
 
 
 def shown(pixels):
