@@ -24,7 +24,7 @@ WINDOW = np.array([432, 288])  # width and height
 PIXEL_SIZE = 0.5  # micrometres, nominal
 INTERVAL = 420.0  # seconds between the recorded frames
 LABEL = "Clone A"
-SCREEN = {"width": 1600, "height": 1020}
+SCREEN = {"width": 1600, "height": 996}
 
 
 def film(client, reporter, files, cell, diameter):

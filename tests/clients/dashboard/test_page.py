@@ -152,6 +152,7 @@ def test_positions_in_trouble_are_flagged_counted_and_put_first(page, dashboard,
 
     def alter(status):
         status["interval"] = 1000
+        status["followers"][1]["silent"] = False  # however slow the test is
         status["streams"][3]["labels"] = {"Bo": "uncertain"}
         status["streams"][4]["dead"] = ["Anna"]
         status["streams"][5]["flaw"] = None

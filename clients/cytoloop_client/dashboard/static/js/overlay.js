@@ -150,11 +150,15 @@ function drawBrackets(context, { left, top, width, height }) {
 
 function drawNumbers(context, boxes) {
   Object.assign(context, { font: `600 10.5px ${FONT}`, strokeStyle: `${SHADE}a0`, lineWidth: 3 });
-  for (const { cell, left, top } of boxes) {
+  context.textAlign = "center";
+  for (const { cell, left, top, width } of boxes) {
+    const [peak] = cell.outline?.reduce((a, b) => (b[1] < a[1] ? b : a)) ?? [cell.x];
+    const x = left + width * (0.5 + (peak - cell.x) / cell.width);
     context.fillStyle = STYLES[cell.state].colour;
-    context.strokeText(cell.cell, left + 2, top - 4);
-    context.fillText(cell.cell, left + 2, top - 4);
+    context.strokeText(cell.cell, x, top - 4);
+    context.fillText(cell.cell, x, top - 4);
   }
+  context.textAlign = "start";
 }
 
 function drawTag(context, { cell, left, top, width, height }, colour, gap) {
