@@ -9,8 +9,9 @@ import numpy as np
 
 from cytoloop_models.simulator import Cell, Recipe, Specimen, View
 from cytoloop_models.simulator.look import log_uniform, sometimes
+from cytoloop_models.simulator.texture import blur
 from cytoloop_models.training.augment import Camera
-from cytoloop_models.training.scenes import simulated_scene
+from cytoloop_models.training.scenes import Scene, simulated_scene
 from cytoloop_models.training.simulated import distort, ripples
 
 FRAMES = 32
@@ -48,6 +49,7 @@ def simulated_movie(seed: int) -> Movie:
     strength = min(width / 16, 1) * (0.3 if recipe.walled else 1)
     places, churn = ripples(_VIEW.shape, strength, rng), rng.uniform(0, 0.8)
     upsets = 0 if recipe.channel_pitch else sometimes(rng, 0.6, 0, 0.3)
+    restlessness = sometimes(rng, 0.55, 0.1, 0.7)
     frames: list[Frame] = []
     parents: dict[int, int] = {}
     absent: list[Cell] = []
@@ -63,8 +65,9 @@ def simulated_movie(seed: int) -> Movie:
         places += churn * (ripples(_VIEW.shape, 1.5 * strength, rng) - places)
         scene, cells = distort(simulated_scene(specimen, _VIEW), places), specimen.cells.values()
         dead = frozenset(cell.id for cell in cells if cell.decay)
-        mitotic = frozenset(c.id for c in cells if (c.mitosis or 0) > 0.1 and not recipe.walled)
-        image = camera.record(scene.image.astype(np.float32), rng).astype(np.float32)
+        mitotic = frozenset(c.id for c in cells if (c.mitosis or 0) > 0.15 and not recipe.walled)
+        image = _restless(scene, restlessness, width, rng)
+        image = camera.record(image, rng).astype(np.float32)
         frames.append(Frame(image, scene.labels, dead, mitotic, elapsed))
     return Movie(frames, parents, width, recipe.budding)
 
@@ -80,6 +83,7 @@ def _recipe(recipe: Recipe, step: int, rng: np.random.Generator) -> Recipe:
         speed=recipe.speed * (1 if recipe.walled else log_uniform(rng, 0.4, 1.3)) / step**0.5,
         shortest_cycle=recipe.shortest_cycle * step,
         mitosis_frames=recipe.mitosis_frames * (1 if recipe.walled else int(rng.choice([1, 1, 2]))),
+        deformation=recipe.deformation * (1 if recipe.walled else log_uniform(rng, 0.7, 2.5)),
         plate=rng.uniform(0.25, 0.55),
     )
     if rng.random() > _SWIMMING_SHARE or recipe.budding or recipe.channel_pitch:
@@ -93,6 +97,18 @@ def _recipe(recipe: Recipe, step: int, rng: np.random.Generator) -> Recipe:
         clumping=0,
         division_rate=recipe.division_rate / 3,
     )
+
+
+def _restless(scene: Scene, strength: float, width: float, rng: np.random.Generator) -> np.ndarray:
+    """Real cells' insides, and the focus, change more from frame to frame than simulated ones'."""
+    image, inside = scene.image.astype(np.float32), scene.labels > 0
+    if not (strength and inside.any()):
+        return image
+    noise = blur(rng.standard_normal(image.shape, np.float32), width * rng.uniform(0.04, 0.12))
+    image += (
+        strength * image[inside].std() * blur(inside.astype(np.float32), 1) * noise / noise.std()
+    )
+    return image + strength * rng.uniform(-0.7, 0.7) * (image - blur(image, 1.2))
 
 
 def _upset(specimen: Specimen, chance: float, absent: list[Cell], rng: np.random.Generator) -> None:

@@ -1,5 +1,6 @@
 """What each of a user's requests changes among a stream's cells. Nothing is changed here."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from msgspec.structs import replace
 
 from cytoloop.tracking.marks import CellGrid
 from cytoloop_client.messages import Cell, Edit, Mark, Positions
+
+_MIDDLE = 0.25  # of a cell's box, from its centre
 
 Sizer = Callable[[Sequence[Mark]], list[Mark]]  # gives each click the box of the cell under it
 
@@ -139,16 +142,31 @@ def _aim(
     """The cell that each mark points at, if any, and the marks with boxes for the others."""
     marks, taken = list(marks), set[int]()
 
-    def claim(mark: Mark) -> Cell | None:
-        if cell := grid.under(mark, taken):
-            taken.add(cell.cell)
+    def claim(box: Mark, click: Mark) -> Cell | None:
+        cell = grid.under(box, taken)
+        if cell is None or _is_beside(click, cell):
+            return None
+        taken.add(cell.cell)
         return cell
 
-    targets = [claim(mark) for mark in marks]
+    targets = [claim(mark, mark) for mark in marks]
     clicks = [i for i, mark in enumerate(marks) if mark.width is None and not targets[i]]
     for index, box in zip(clicks, size([marks[index] for index in clicks]), strict=True):
-        marks[index], targets[index] = box, claim(box)
+        click, targets[index] = marks[index], claim(box, marks[index])
+        beside = not targets[index] and grid.under(box)
+        marks[index] = replace(box, x=click.x, y=click.y) if beside else box
     return marks, targets
+
+
+def _is_beside(click: Mark, cell: Cell) -> bool:
+    """A new name at the rim of a named cell is for another one, which shows as a part of it."""
+    off = math.hypot((click.x - cell.x) / cell.width, (click.y - cell.y) / cell.height)
+    return (
+        click.width is None
+        and None not in (click.label, cell.label)
+        and click.label != cell.label
+        and off > _MIDDLE
+    )
 
 
 def _at(cell: Cell, box: Mark) -> Cell:

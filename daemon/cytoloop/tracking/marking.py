@@ -43,16 +43,21 @@ def pair_with(marked: Detections, others: Detections) -> tuple[np.ndarray, np.nd
     return rows[chosen], picks[chosen]
 
 
-def in_view(marked: Detections, view: View) -> tuple[Detections, np.ndarray, np.ndarray]:
+def in_view(
+    marked: Detections, view: View, taken: np.ndarray
+) -> tuple[Detections, np.ndarray, np.ndarray]:
     """The marked cells as the view shows them; which are things that the trunk does not see;
-    and a mask of the view's other detections.
+    and a mask of the view's other detections. Those that are `taken` belong to other cells.
     """
-    rows, picks = pair_with(marked, view.detections)
+    others = np.ones(len(view.detections), bool)
+    others[taken] = False
+    (free,) = others.nonzero()
+    rows, picks = pair_with(marked, view.detections.take(free))
+    picks = free[picks]
     marked.point[:] = view.maps.grid.points(marked.centre[:, None])[:, 0]
     marked.sample[:] = view.maps.samples(marked.point)
     blind = _has_structure(view.maps.pictures(marked.point))
     marked.put(rows, view.detections.take(picks))
-    others = np.ones(len(view.detections), bool)
     others[picks] = blind[rows] = False
     return marked, blind, others
 

@@ -14,7 +14,7 @@ MOST_WORKING_PIXELS = 100e6
 FAINTEST_COVER = 0.35  # the probability of foreground, for a grid point to be part of a cell
 FAINTEST_PEAK = 0.06  # the score of a detection
 SMALLEST_REGION = 2  # grid points
-PLAIN_MERGE = 2.0  # log odds, for two fragments that each have a peak to be one detection
+PLAIN_MERGE = 4.0  # log odds, for two peaks with a clear dip between them to be one detection
 BODY_POINTS = 16
 MANY_CORNERS = 32  # an outline with more is simplified
 OUTLINE_TOLERANCE = 0.45  # grid points, by which that may move it
@@ -39,6 +39,7 @@ LONGEST_REACH = 4.5  # sizes, from a cell's forecast to its detection
 
 # Link: appearance and identity. All but the last are probabilities.
 BIRTH_SCORE = 0.15  # of a detection that starts a hidden track
+SHARING = 0.18  # of a cell being within a neighbour's detection, for that to be split
 CLEAR_LINK = 0.75  # a link that motion may be learnt from
 SURE_LINK = 0.9  # and one that a head may learn from
 ACCEPTED = 0.3  # by a head, for a lost cell to be taken up again
@@ -59,12 +60,13 @@ CYCLE_SHARE = 0.45  # of the stream's doubling time, within which a newborn does
 DOUBLING_MEMORY = 60.0
 REGROWTH = 1.25  # in size since birth: a cell that does not round up may then divide again
 NEWBORN_FRAMES = 4  # on which a newcomer has been detected, and may still prove a daughter
+DIVISION_ODDS = -0.5  # log odds: a division that is passed over is seldom asked about again
 SISTER_REACH = 2.6  # sizes
 MITOSIS_ENTRY, MITOSIS_EXIT = 0.5, 0.2  # probabilities
 
 # Registration and flaws
 DARK = 0.25  # of the usual contrast
-BLURRED = 0.6  # of the usual sharpness
+BLURRED = 0.4, 0.6  # of the usual sharpness: for any frame, and for one that is soft anyway
 FLAW_PATIENCE = 10  # steady frames, after which a flaw that leaves the cells visible is the norm
 FIELD_PATIENCE = 3.0  # intervals of a different field, after which all its cells are tracked
 FIELD_MEMORY = 50.0  # intervals for which unmarked cells wait for their field to come back

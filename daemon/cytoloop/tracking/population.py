@@ -84,7 +84,9 @@ class Population:
         if scene.flaw not in ("dark", "saturated"):
             reaches = (1.5 * marked.radius + 2 * marked.size).tolist()
             view = self._detector.around(scene, self.width, marked.centre.tolist(), reaches)
-            marked, blind, others = marking.in_view(marked, view)
+            (shown,) = ((self.lives.cell > 0) & ~self.lives.lost).nonzero()
+            taken = marking.pair_with(self.linker.links.cells.take(shown), view.detections)[1]
+            marked, blind, others = marking.in_view(marked, view, taken)
         self._clear_hidden(marked)
         self.linker.forget_regions()
         if view:
@@ -226,18 +228,21 @@ def _flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) -> Flaw 
     suspected = scene.flaw == "different_field"
     if not suspected and (scene.flaw or not scene.changed):
         return scene.flaw
-    history, rows = tracks.history, matching.rows[matching.chosen]
+    history, chosen = tracks.history, matching.chosen
     witnesses = (history.undetected == 0) & (tracks.named | (history.score > _CLEAR_SCORE))
     witnesses &= view.maps.grid.depth(tracks.expected.centre) > tracks.last.radius
-    familiar = tracks.heads.usual[rows] - matching.response[matching.chosen] < _FAMILIAR_FALL
-    plain = matching.belief[matching.chosen] > parameters.SURE_LINK
-    count, recognised = (
-        np.count_nonzero(witnesses),
-        np.count_nonzero(witnesses[rows] & familiar & plain),
-    )
-    different = (
-        recognised <= 0.5 * count
-        if suspected
-        else count >= _WITNESSES and recognised < 0.25 * count
-    )
+    count, rows = np.count_nonzero(witnesses), matching.rows[chosen]
+    fall = tracks.heads.usual[rows] - matching.response[chosen]
+    familiar = (fall < _FAMILIAR_FALL) & (matching.belief[chosen] > parameters.SURE_LINK)
+    if count >= 2 * _WITNESSES:  # few of so many will prefer the stranger in their place by chance
+        best = np.zeros(len(witnesses), np.float32)
+        np.maximum.at(best, matching.rows, matching.response)
+        familiar |= (
+            (matching.response[chosen] == best[rows])
+            & (matching.overlap[chosen] > 0.5)
+            & (fall < 2 * _FAMILIAR_FALL)
+        )
+    share = np.count_nonzero(witnesses[rows] & familiar) / max(count, 1)
+    needed = 0.35 if count >= 2 * _WITNESSES else 0.5
+    different = share <= needed if suspected else count >= _WITNESSES and share < 0.15
     return "different_field" if different else None

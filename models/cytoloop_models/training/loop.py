@@ -20,6 +20,7 @@ _CROP_SIDES = (48, 64, 64, 80, 96, 96, 128, 128)  # live, it sees small windows 
 _BATCH_PIXELS = 2 * 4 * 128 * 128
 _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.8  # of the steps, at the end
+_LATE_SHARE, _LATE_CLASS_WEIGHT = 0.636, 4.0  # mitosis gets more weight once cells are found
 _AVERAGINGS = 1000  # in a run, of which the average remembers about the last twenty
 
 
@@ -82,6 +83,8 @@ class Training:
             outputs = self.trunk(images.to(self._device))
         offsets = outputs.detach()[..., layout.OFFSET].float().contiguous().cpu().numpy()
         terms = losses(outputs, make_targets(crops, offsets.view(np.complex64)), self._rng)
+        if self.step >= _LATE_SHARE * self._schedule.steps:
+            terms["class"] = _LATE_CLASS_WEIGHT * terms["class"]
         self.trunk.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         self._adam.param_groups[0]["lr"] = learning_rate

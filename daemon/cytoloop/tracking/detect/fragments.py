@@ -51,11 +51,13 @@ class Fragments(NamedTuple):
         swap = heights.take(pairs[0]) > heights.take(pairs[1])
         pairs = np.where(swap, pairs[::-1], pairs)  # the fainter one first
         subjects = maps.grid, self.points, fragments, pairs
-        odds = scorer(self._features(sides, border, pairs, heights), *subjects)
+        odds = scorer(features := self._features(sides, border, pairs, heights), *subjects)
         lengths, peaked = np.bincount(border), heights.take(pairs[0]) > _OWN_PEAK
         cells = groups = _join(count, pairs, odds, lengths)
         if (peaked & (odds > 0)).any():
-            cells = _join(count, pairs, odds - PLAIN_MERGE * peaked, lengths)
+            cells = _join(
+                count, pairs, odds - PLAIN_MERGE * peaked * features["dip"].clip(0, 1), lengths
+            )
         attachments, ends = Merges.none(count).attachments, cells.take(pairs)
         apart = ends[0] != ends[1]
         np.maximum.at(attachments, ends[:, apart].ravel(), np.tile(odds[apart], 2))

@@ -21,7 +21,7 @@ from cytoloop.tracking.neighbours import best_pairs
 from cytoloop.tracking.scorers import Scorers, probability
 from cytoloop_client.messages import Event
 
-_POSSIBLE = -1.5  # log odds of being a daughter, at which an arrival waits for another frame
+_POSSIBLE = -2.0  # log odds of being a daughter, at which an arrival waits for another frame
 _REVIVED = 0.1  # the trunk's probability of death, below which remains may be a cell again
 _BUD = 0.65  # of her sister's size: the larger daughter is the mother, and keeps her label
 
@@ -42,13 +42,16 @@ class Lineage:
         self.lives = Lives()
         self._scorers, self._new_id = scorers, new_id
         self._finding = False
+        self._turnover = 0.03  # the share of tracks begun on a frame: high if detection is poor
         self._divisions, self._exposure = 1.0, 20.0  # lately: a count, and cells times intervals
 
     def step(self, links: Links, scene: Scene, room: int) -> Verdict:
         """With room for so many more ids."""
         lives, finding = self.lives, bool(scene.diameter)
-        if len(lives) < len(links.cells):
+        if (known := len(lives)) < len(links.cells):
             lives.extend(links)
+        if known:
+            self._turnover += 0.2 * ((len(lives) - known) / (known + 3) - self._turnover)
         lives.record(links, scene.elapsed)
         mitosis.assess(links, lives, self._scorers.mitosis)
         events = self.note_lost(links.history.unseen > 0)
@@ -107,10 +110,11 @@ class Lineage:
             return verdict
         features = division_features(links, lives, newcomers, pairs, doubling)
         features["given"] = np.full(len(pairs), scene.labels is not None)
+        features["turnover"] = np.full(len(pairs), math.log(self._turnover + 0.003))
         first, mothers, sisters = first[pairs], mothers[pairs], sisters[pairs]
         odds = self._scorers.division(features, history.key[mothers], history.key[sisters])
         waiting[first[(odds > _POSSIBLE) & (history.detections[sisters] < 3)]] = True
-        (likely,) = (odds > 0).nonzero()
+        (likely,) = (odds > parameters.DIVISION_ODDS).nonzero()
         chosen = likely[best_pairs(sisters[likely], mothers[likely], odds[likely])]
         chosen = chosen[~np.isin(mothers[chosen], sisters[chosen])]
         chosen = chosen[(lives.cell[mothers[chosen]] > 0).cumsum() <= room]
@@ -170,6 +174,7 @@ class Lineage:
         proven = (lives.cell[rows] == 0) & ~lives.dropped[rows]
         if scene.labels is None and proven.any():
             features = arrival_features(links, lives, newcomers, first_look)
+            features["turnover"] = np.full(len(rows), math.log(self._turnover + 0.003))
             proven &= self._scorers.arrival(features, links.history.key[rows], proven) > 0
             proven &= ~waiting & ~(lives.dead[rows] & (lives.deadness[rows] > _REVIVED))
         admitted = rows[proven][: max(room, 0)]

@@ -52,7 +52,9 @@ def hold(tracks: Tracks, seen: Sightings, scorer: Scorer) -> Sightings:
     )
     # A lost cell is not taken up within another, nor where its head refuses it.
     belief *= (history.unseen[rows] <= 1) | ((hosts < 0) & (accepted > parameters.ACCEPTED))
-    (held,) = (belief > 0.5).nonzero()
+    (held,) = (
+        belief > np.where((hosts < 0) | history.blind[rows], 0.5, parameters.SHARING)
+    ).nonzero()
     if not len(held):
         return seen
     every = Detections(seen.cells.rows)

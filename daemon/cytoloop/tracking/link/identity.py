@@ -16,8 +16,10 @@ from cytoloop.tracking.table import Column, Table
 from cytoloop_models import head
 
 _ROOM = 2.0  # sizes: a cell further off is no rival
+_RIVAL_SCORE = 0.3
 _ALIKE = 0.06  # a margin under which the reference cannot tell two cells apart
-_OVERLAPPING = 0.85  # sizes between two centres
+_RECOGNISED = 0.9  # of its usual response, if it gives the other cell as much
+_OVERLAPPING = 0.8  # sizes between two centres
 _CONFUSED = 0.6  # the highest confidence that look-alikes leave
 _UNSEEN_FADING = 0.5  # of the confidence that is published, on each frame
 
@@ -99,7 +101,8 @@ class Identities(Table):
         }
         right = probability(scorer(features, tracks.history.key[rows], cells, own.frames))
         right = np.where(tracks.history.blind[rows], seen.belief, right)
-        alike, contest = own.margin < _ALIKE, own.doubt + own.unseen + own.shared
+        alike = (own.margin < _ALIKE) & (own.response - own.margin > _RECOGNISED * own.usual)
+        contest = own.doubt + own.unseen + own.shared
         right = np.minimum(right, 1 - (1 - _CONFUSED) * (alike & (contest > 0.4)))
         own.confidence[:] = np.minimum(
             own.settled * right, 1 - (1 - _CONFUSED) * (alike & (room < _OVERLAPPING))
@@ -123,7 +126,8 @@ class Identities(Table):
         sighting[seen.rows] = np.arange(len(seen.rows))
         owners, cells = sighting[matching.rows], seen.cells
         best, room = np.full((2, len(seen.rows)), [[0.2], [_ROOM]], np.float32)
-        (pairs,) = ((owners >= 0) & (matching.picks + 1 != cells.region[owners])).nonzero()
+        clear = seen.view.detections.score[matching.picks] > _RIVAL_SCORE
+        (pairs,) = ((owners >= 0) & clear & (matching.picks + 1 != cells.region[owners])).nonzero()
         if len(pairs):
             owners, others = owners[pairs], seen.view.detections.take(matching.picks[pairs])
             np.maximum.at(

@@ -13,6 +13,7 @@ _USUAL_FALL = 0.12  # in correlation, within which the expected shift is taken t
 _SEARCH_SIDE = 128
 _SEVERAL, _CROWD = 3, 8  # cells: enough to confirm a move; and for their own steps to cancel
 _LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
+_RIGID = 0.6  # the share of the change that a shift explains, if the whole picture has moved
 _LIKE_ENVELOPES = 0.55
 _DERIVATIVE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 
@@ -40,7 +41,7 @@ def align(
     best, jumped = correlation, False
     if correlation < usual - _USUAL_FALL or (moved and (not expected or correlation < 0.6)):
         found = _search(before.detail, after.detail)[0]
-        found = _refined(before, after, found)
+        found = _refined(before, after, found)[0]
         best = max(best, there := _correlation(before, after, found))
         support = after.support_of(np.multiply(*_overlap(before, after, found)))
         chance = 0.25 + (0 if moved else 1.1 / max(support, 0.1))
@@ -56,8 +57,10 @@ def align(
         return Alignment(shift * after.binning, jumped, correlation, best)
     support = after.support_of(np.multiply(*_overlap(before, after, shift)))
     measured = jumped or support > _CROWD or (moved and correlation > 0.45)
-    if measured and not jumped:
-        shift = _refined(before, after, shift)
+    if not jumped and (measured or support > _SEVERAL):
+        refined, explained = _refined(before, after, shift)
+        measured = measured or explained > _RIGID
+        shift = refined if measured else shift
     own = (shift - guess) * bool(
         expected and support < _SEVERAL and abs(shift - guess) < after.cell
     )
@@ -100,16 +103,17 @@ def _envelope(thumbnail: Thumbnail) -> np.ndarray:
     return strength - cv2.GaussianBlur(strength, (0, 0), 2 * thumbnail.cell)
 
 
-def _refined(before: Thumbnail, after: Thumbnail, shift: complex) -> complex:
-    """Lucas-Kanade steps from the nearest whole shift.
+def _refined(before: Thumbnail, after: Thumbnail, shift: complex) -> tuple[complex, float]:
+    """Lucas-Kanade steps from the nearest whole shift, and the share of the change they explain.
 
     The normal matrix multiplies one picture's gradient by the other's, so noise does not bias it.
     """
+    explained = 0.0
     for _ in range(2):
         whole = complex(round(shift.real), round(shift.imag))
         first, second = _overlap(before, after, whole)
         if min(first.shape) < 12:
-            return shift
+            break
         first = first * np.float32(cv2.norm(second) / (cv2.norm(first) + 1e-30))
         ones, others = (
             np.array(
@@ -124,11 +128,14 @@ def _refined(before: Thumbnail, after: Thumbnail, shift: complex) -> complex:
         change = (first - second)[3:-3, 3:-3].ravel()
         x, y = ((ones @ change + others @ change) / 2).tolist()
         if (determinant := xx * yy - xy * yx) <= 0 or xx <= 0:
-            return shift
+            break
         step = complex(yy * x - xy * y, xx * y - yx * x) / determinant
         if abs(step) > 2:
-            return shift
+            break
         shift = whole + step
+        explained = max(
+            explained, (step.real * x + step.imag * y) / (float(change @ change) + 1e-30)
+        )
         if max(abs(step.real), abs(step.imag)) < 0.6:
             break
-    return shift
+    return shift, explained

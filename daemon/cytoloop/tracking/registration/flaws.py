@@ -11,6 +11,7 @@ from cytoloop_client.messages import Flaw
 
 _WASHED_OUT = 0.5  # of the usual contrast
 _CONTRAST_RISE = 1.5  # a frame, so that one bright frame does not make the next look dark
+_SMEARED, _FINE = 0.25, 0.6  # sharpnesses
 _SHARPENING, _SOFTENING = 0.2, 0.002  # of the way that the usual sharpness goes in a frame
 
 
@@ -20,17 +21,18 @@ class Usual(NamedTuple):
     contrast: float = 0.0
     sharpness: float = 0.0  # slow to fall, so that a focus which creeps away is noticed
     clipped: float = 0.0
-    correlation: float = 0.75  # of one with the next
+    correlation: float = 0.6  # of one with the next
 
     def after(self, good: Thumbnail, clipped: float, correlation: float | None) -> "Usual":
-        sharpness = good.sharpness or self.sharpness
+        # Texture finer than the thumbnail looks like noise, but is there again on the next frame.
+        sharpness = good.sharpness or (_FINE if (correlation or 0) > 0.5 else self.sharpness)
         rate = _SHARPENING if sharpness > self.sharpness else _SOFTENING
         return Usual(
             min(good.contrast, _CONTRAST_RISE * self.contrast) or good.contrast,
             self.sharpness + rate * (sharpness - self.sharpness) if self.sharpness else sharpness,
             clipped,
             self.correlation
-            + (0 if correlation is None else 0.4 * (correlation - self.correlation)),
+            + (0 if correlation is None else 0.5 * (correlation - self.correlation)),
         )
 
 
@@ -62,7 +64,10 @@ def find_flaw(
         if not good.featureless and (good.several or not good.peripheral):
             if frame.featureless or (contrast < DARK and correlation < 0.3):
                 return "dark"
-            if contrast < _WASHED_OUT and correlation > 0.3 and abs(change) < 0.1 * good.contrast:
+            soft = frame.sharpness < _SMEARED if frame.sharpness else good.sharpness is not None
+            if soft and contrast < _WASHED_OUT and correlation > 0.3:
                 return "defocused"
-    blurred = (frame.sharpness or math.inf) < BLURRED * usual.sharpness
+    # The sample itself changes the sharpness by a third or so, as cells round up and spread.
+    sharpness = frame.sharpness or math.inf
+    blurred = sharpness < usual.sharpness * BLURRED[sharpness < _SMEARED]
     return "defocused" if blurred and correlation > 0.3 and contrast < 1.1 else None

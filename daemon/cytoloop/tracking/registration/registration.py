@@ -179,10 +179,11 @@ class Registration:
             zooms.add(frame.shape[1] / good.shape[1])
         drawn = {zoom: good.redrawn(frame, zoom) for zoom in sorted(zooms)}
         zoom = max(drawn, key=lambda zoom: align(drawn[zoom], frame, 0j, 1, False, False).best)
-        # Binning changes the brightness too, so nothing is usual any more.
-        same = zoom == 1 and good.shape == frame.shape
-        fresh = Usual(drawn[zoom].contrast * same, correlation=min(usual.correlation, 0.75))
-        self._field = Field(number, drawn[zoom], fresh._replace(clipped=usual.clipped))
+        # Binning changes the brightness and the detail, so little is usual any more.
+        fresh = Usual(
+            clipped=usual.clipped, correlation=min(usual.correlation, Usual().correlation)
+        )
+        self._field = Field(number, drawn[zoom], fresh)
         self._since_good *= zoom
         before, after = (
             complex(each.shape[1] - 1, each.shape[0] - 1) / 2 for each in (good, frame)
