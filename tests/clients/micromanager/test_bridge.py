@@ -98,7 +98,8 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
         bridge.start()
         assert next_frames(3).frame > frame.frame
 
-        [reader] = psutil.Process(daemon.pid).children()
+        children = psutil.Process(daemon.pid).children()  # on Windows, a console's host too
+        [reader] = [child for child in children if child.name().startswith("python")]
         bridge.stalled = True
         daemon.kill()
         wait_until(lambda: has_ended(reader))
