@@ -23,7 +23,8 @@ def reply(**message: Any) -> None:
 def exit_with_parent() -> NoReturn:
     """A write to its pipe fails once the parent has gone, even while the main thread hangs.
 
-    Waiting on standard input instead would, on Windows, hang the loading of SciPy's DLLs.
+    It starts after the imports, and does not wait on standard input: on Windows, a thread in a
+    call on a standard stream can hang the loading of SciPy's DLLs.
     """
     try:
         while True:
@@ -40,6 +41,7 @@ def serve(port: int) -> None:
     # It would leave an exit handler behind for every frame, a gigabyte of them in a day.
     pyjavaz.bridge.atexit = SimpleNamespace(register=lambda handler: None)
     reply(result="loaded")
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     core = Core(port=port, timeout=round(1000 * DEADLINE))
     try:
         acquisitions = Studio(port=port).acquisitions()
@@ -59,7 +61,6 @@ def serve(port: int) -> None:
 def main(port: int) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # after Ctrl-C, a calibration still goes home
     sys.stdout = sys.stderr  # whatever a library prints is no reply
-    threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
         serve(port)
     except Exception as error:

@@ -5,7 +5,6 @@ import sys
 from contextlib import closing
 
 import numpy as np
-import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -39,13 +38,6 @@ def restart_live(core, **properties):
     for name, value in properties.items():
         core.setProperty("Camera", name, value)
     core.startContinuousSequenceAcquisition(0)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_daemon):
@@ -97,12 +89,6 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
         bridge.stalled = False
         bridge.start()
         assert next_frames(3).frame > frame.frame
-
-        children = psutil.Process(daemon.pid).children()  # on Windows, a console's host too
-        [reader] = [child for child in children if child.name().startswith("python")]
-        bridge.stalled = True
-        daemon.kill()
-        wait_until(lambda: has_ended(reader))
     assert not {"snapImage", "setXYPosition", "waitForDevice"} & bridge.calls.keys()
 
 
@@ -126,6 +112,20 @@ def test_a_child_that_hangs_as_it_starts_is_given_up(bridge, monkeypatch, tmp_pa
     monkeypatch.setattr(bridging, "START_DEADLINE", 0.3)
     with pytest.raises(ValueError, match=r"has not started for 0\.3 s"):
         RemoteMicroscope(bridge.port)
+
+
+def test_a_stalled_child_ends_with_its_parent(bridge):
+    command = [sys.executable, "-m", bridging.CHILD, str(bridge.port)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        try:
+            assert any(b"attached" in line for line in child.stdout)
+            bridge.stalled = True
+            child.stdin.write(b'["position"]\n')
+            child.stdin.flush()
+            child.stdout.close()  # as the parent's death does
+            assert child.wait(60) == 0
+        finally:
+            child.kill()
 
 
 def test_the_stage_is_not_moved_during_the_windows_acquisition(bridge):
