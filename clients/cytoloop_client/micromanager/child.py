@@ -9,6 +9,9 @@ import time
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+import pyjavaz.bridge
+from pyjavaz import JavaObject  # pycromanager's bridge, without its slow imports
+
 from cytoloop_client.micromanager.bridge import DEADLINE
 from cytoloop_client.micromanager.microscope import Microscope
 from cytoloop_client.micromanager.relay import relay
@@ -24,7 +27,7 @@ def exit_with_parent() -> NoReturn:
     """A write to its pipe fails once the parent has gone, even while the main thread hangs.
 
     It starts after the imports, and does not wait on standard input: on Windows, a thread in a
-    call on a standard stream can hang the loading of SciPy's DLLs.
+    call on a standard stream can hang the loading of DLLs, such as SciPy's.
     """
     try:
         while True:
@@ -35,16 +38,13 @@ def exit_with_parent() -> NoReturn:
 
 
 def serve(port: int) -> None:
-    import pyjavaz.bridge
-    from pycromanager import Core, Studio
-
-    # It would leave an exit handler behind for every frame, a gigabyte of them in a day.
+    # PyJavaZ would leave an exit handler behind for every frame, a gigabyte of them in a day.
     pyjavaz.bridge.atexit = SimpleNamespace(register=lambda handler: None)
     reply(result="loaded")
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    core = Core(port=port, timeout=round(1000 * DEADLINE))
+    core = JavaObject("mmcorej.CMMCore", port=port, timeout=round(1000 * DEADLINE))
     try:
-        acquisitions = Studio(port=port).acquisitions()
+        acquisitions = JavaObject("org.micromanager.Studio", port=port).acquisitions()
     except Exception:  # a headless Micro-Manager has no window, and so no acquisitions
         acquisitions = None
     microscope = Microscope(core, acquisitions)
