@@ -104,8 +104,8 @@ def cells_among_posts(seed):
         if rng.random() < 0.5:
             cv2.circle(image, centre, 8, [150], cv2.FILLED)
         else:
-            cv2.drawMarker(image, centre, [150], cv2.MARKER_CROSS, 15, 2)
-            cv2.drawMarker(mask, centre, [label], cv2.MARKER_CROSS, 15, 2)
+            cv2.drawMarker(image, centre, [150], cv2.MARKER_CROSS, 17, 4)
+            cv2.drawMarker(mask, centre, [label], cv2.MARKER_CROSS, 17, 4)
     return image + rng.integers(20, size=image.shape, dtype=np.uint8), mask
 
 

@@ -8,7 +8,6 @@ Units:
 
 # Detect
 PIXEL_SHARE = 0.5  # of a frame's pixels: what the trunk sees, if the cells allow
-SHRINKABLE_WIDTH = 13.0  # working pixels: a frame is not shrunk so far that its cells are narrower
 LEAST_BUDGET = 150_000  # working pixels that it may see of any frame
 MOST_WORKING_PIXELS = 100e6
 FAINTEST_COVER = 0.35  # the probability of foreground, for a grid point to be part of a cell
@@ -61,12 +60,13 @@ DOUBLING_MEMORY = 60.0
 REGROWTH = 1.25  # in size since birth: a cell that does not round up may then divide again
 NEWBORN_FRAMES = 4  # on which a newcomer has been detected, and may still prove a daughter
 DIVISION_ODDS = -0.5  # log odds: a division that is passed over is seldom asked about again
+PLAIN_SCORE = 0.65  # a newcomer that keeps this up for some frames is a cell, whatever its size
 SISTER_REACH = 2.6  # sizes
 MITOSIS_ENTRY, MITOSIS_EXIT = 0.5, 0.2  # probabilities
 
 # Registration and flaws
 DARK = 0.25  # of the usual contrast
-BLURRED = 0.4, 0.6  # of the usual sharpness: for any frame, and for one that is soft anyway
+BLURRED = 0.47, 0.6  # of the usual sharpness: for any frame, and for one that is soft anyway
 FLAW_PATIENCE = 10  # steady frames, after which a flaw that leaves the cells visible is the norm
 FIELD_PATIENCE = 3.0  # intervals of a different field, after which all its cells are tracked
 FIELD_MEMORY = 50.0  # intervals for which unmarked cells wait for their field to come back

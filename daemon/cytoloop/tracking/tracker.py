@@ -43,6 +43,7 @@ class DefaultTracker:
         self._finding = False
         self._diameter: float | None = None  # what that comes to
         self._searches = self._wait = 0  # for cells to measure; frames until the next
+        self._blank = False  # the last frame searched showed no structure
 
     def step(self, scene: Scene) -> Outcome:
         if scene.field != self._field:
@@ -215,8 +216,10 @@ class DefaultTracker:
         if scene.labels is not None:
             return sizing.width_of_labels(scene.labels)
         self._wait -= 1
-        if scene.flaw or (self._wait > 0 and not at_once) or sizing.is_featureless(scene):
-            return None if self._finding or not self._diameter else self._diameter
+        if (blank := sizing.is_featureless(scene)) != self._blank or at_once:
+            self._blank, self._searches, self._wait = blank, 0, 0
+        if scene.flaw or self._wait > 0:
+            return None if self._finding else self._diameter
         self._searches += 1
         self._wait = min(2 ** max(self._searches - 3, 0), _LONGEST_WAIT)
         if self._diameter:

@@ -39,8 +39,6 @@ class Detector(NamedTuple):
         pixels = scene.image.size
         budget = max(parameters.PIXEL_SHARE * pixels, parameters.LEAST_BUDGET)
         least, most = (each / width for each in self.widths)
-        # Shrinking small cells to save time joins them, and makes them look wider than they are.
-        least = max(least, min(parameters.SHRINKABLE_WIDTH / width, 1))
         scale = min(max(math.sqrt(budget / pixels), least), most)
         scale = min(scale, math.sqrt(parameters.MOST_WORKING_PIXELS / pixels))
         views = max(n for n in (1, 2, 4) if n == 1 or n * pixels * scale**2 <= budget)

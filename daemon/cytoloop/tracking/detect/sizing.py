@@ -17,6 +17,7 @@ from cytoloop_client.messages import Cell
 from cytoloop_models import masks
 
 _TRIALS = 5 * 1.7 ** np.arange(9)  # widths up to 350 pixels
+_NEAR_BEST = 0.6  # of the best support: a finer trial with this wins, as a coarse one sees clumps
 _NARROWEST = 3.0
 _SURVEY_REACH, _CLICK_REACH = 128, 96  # working pixels
 _CERTAIN_SCORE, _CLICKED_SCORE = 0.45, 0.15
@@ -146,7 +147,8 @@ def _best_survey(
 ) -> Survey | None:
     """The best of the trials, taken again at the width that it found."""
     surveys = [_survey(detector, scene, trial, place, diameter) for trial in trials]
-    best = max(surveys, key=lambda survey: survey.support)
+    enough = _NEAR_BEST * max(survey.support for survey in surveys)
+    best = min((each for each in surveys if each.support >= enough), key=lambda each: each.trial)
     if not best.support:
         return None
     again = _survey(detector, scene, best.width, place, diameter)

@@ -33,7 +33,7 @@ def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Eve
         "stretch": np.abs(cells.stretch),
         "undetected": np.log1p(history.undetected),
     }
-    looks_dead = (scorer(features, history.key) > 0) & (lives.mitosis[rows] < 0.5)
+    looks_dead = (scorer(features, history.key) > 0) & (lives.deadness[rows] > lives.seeming[rows])
     lives.dying[rows] = (dying + scene.elapsed) * looks_dead
     died = rows[lives.dying[rows] >= in_intervals(parameters.DYING, scene.interval)]
     events = lives.events("died", died)

@@ -23,6 +23,7 @@ from cytoloop_client.messages import Event
 
 _POSSIBLE = -2.0  # log odds of being a daughter, at which an arrival waits for another frame
 _REVIVED = 0.1  # the trunk's probability of death, below which remains may be a cell again
+_LARGEST_JOINT = 0.3  # log size of both daughters over their mother's; 0.35 is twice her area
 _BUD = 0.65  # of her sister's size: the larger daughter is the mother, and keeps her label
 
 
@@ -105,6 +106,8 @@ class Lineage:
         sisters = newcomers.rows[first]
         older = (history.age[mothers] > history.age[sisters]) & (history.detections[mothers] > 2)
         able = young[first] & older & (history.undetected[mothers] == 0) & ~lives.dead[mothers]
+        if not scene.diameter:  # at a window's edge, a newcomer is a neighbour that comes into view
+            able &= ~history.entered[sisters]
         (pairs,) = (able & self._grown(links, scene, mothers, sisters, doubling)).nonzero()
         if not len(pairs):
             return verdict
@@ -113,6 +116,7 @@ class Lineage:
         features["turnover"] = np.full(len(pairs), math.log(self._turnover + 0.003))
         first, mothers, sisters = first[pairs], mothers[pairs], sisters[pairs]
         odds = self._scorers.division(features, history.key[mothers], history.key[sisters])
+        odds[features["joint size"] > _LARGEST_JOINT] = -np.inf
         waiting[first[(odds > _POSSIBLE) & (history.detections[sisters] < 3)]] = True
         (likely,) = (odds > parameters.DIVISION_ODDS).nonzero()
         chosen = likely[best_pairs(sisters[likely], mothers[likely], odds[likely])]
@@ -175,7 +179,13 @@ class Lineage:
         if scene.labels is None and proven.any():
             features = arrival_features(links, lives, newcomers, first_look)
             features["turnover"] = np.full(len(rows), math.log(self._turnover + 0.003))
-            proven &= self._scorers.arrival(features, links.history.key[rows], proven) > 0
+            likely = self._scorers.arrival(features, links.history.key[rows], proven) > 0
+            plain = (features["usual score"] > parameters.PLAIN_SCORE) & (
+                features["attachment"] < -3
+            )
+            proven &= likely | (
+                plain & (links.history.detections[rows] > 2) & (features["dead"] < _REVIVED)
+            )
             proven &= ~waiting & ~(lives.dead[rows] & (lives.deadness[rows] > _REVIVED))
         admitted = rows[proven][: max(room, 0)]
         lives.cell[admitted] = [self._new_id() for _ in admitted]

@@ -32,7 +32,8 @@ class Usual(NamedTuple):
             self.sharpness + rate * (sharpness - self.sharpness) if self.sharpness else sharpness,
             clipped,
             self.correlation
-            + (0 if correlation is None else 0.5 * (correlation - self.correlation)),
+            if correlation is None
+            else min(correlation, (correlation + self.correlation) / 2),
         )
 
 

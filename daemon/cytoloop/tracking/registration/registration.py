@@ -87,8 +87,10 @@ class Registration:
         # After a move of most of the field's width, there is nothing to compare.
         height, width = frame.shape
         comparable = abs(expected.real) < width / 2 and abs(expected.imag) < height / 2
-        fall = (alike - fit.best) * (comparable and not fit.best > 0.7 and not good.featureless)
-        different = fall > _UNLIKE and max(good.support, frame.support) > 1.5
+        fall = (alike - fit.best) * (comparable and fit.best < 0.7)
+        if fall > _CHANGED and usual.correlation <= Usual().correlation and good.featureless:
+            fall = 0  # noise is never like the next frame's
+        different = fall > _UNLIKE and (good.support > 1.5 or frame.several)
         flaw = scene.flaw or flaw or ("different_field" if different else None)
         if comparable and self._age < 1.5:
             self._newest = frame, clipped, fit.correlation
