@@ -3,13 +3,11 @@
     python benchmarks/confidence.py [MOVIE] --plot docs/images/reliability.png
 
 Every cell is marked where it first shows, and followed on every frame and on every third. A row
-is right if it lies in its own cell's box, with no other cell nearer. The printed factor and power
-would correct the odds in tracking/default/confidence.py, going by one set of simulated movies:
-both are near 1 when it is calibrated. The plot shows another set, and MOVIE.
+is right if it lies in its own cell's box, with no other cell nearer. The plot shows simulated
+movies that the scorers were not fitted on, and MOVIE.
 """
 
 from collections.abc import Iterable
-from itertools import product
 from pathlib import Path
 
 import click
@@ -51,25 +49,11 @@ def judge(movies: Iterable[AnnotatedMovie]) -> pd.DataFrame:
     return pd.concat(judged)[["confidence", "right"]]
 
 
-def best_correction(rows: pd.DataFrame) -> tuple[float, float]:
-    """The factor and power on the odds of being wrong that make these outcomes likeliest."""
-    published, wrong = 1 / rows.confidence.clip(0.001, 0.999) - 1, ~rows.right
-
-    def likelihood(correction: tuple[float, float]) -> float:
-        odds = correction[0] * published ** correction[1]
-        return np.log(odds[wrong]).sum() - np.log1p(odds).sum()
-
-    return max(product(np.geomspace(0.25, 4, 29), np.arange(0.5, 1.6, 0.05)), key=likelihood)
-
-
 @click.command(help=__doc__)
 @click.argument("movie", required=False, type=click.Path(exists=True, path_type=Path))
-@click.option("--plot", type=click.Path(path_type=Path))
-def main(movie: Path | None, plot: Path | None) -> None:
-    print("factor {:.2f}, power {:.2f}".format(*best_correction(judge(simulated(range(MOVIES))))))
-    if not plot:
-        return
-    series = {"simulated": judge(simulated(range(MOVIES, 2 * MOVIES)))}
+@click.option("--plot", required=True, type=click.Path(path_type=Path))
+def main(movie: Path | None, plot: Path) -> None:
+    series = {"simulated": judge(simulated(range(10**9, 10**9 + MOVIES)))}
     if movie:
         series[movie.name] = judge([open_annotated(movie)])
     figure = Figure((5.2, 4.2), layout="constrained")

@@ -51,9 +51,10 @@ def trunk_arithmetic() -> None:
     def cost(*layers: layout.Layer) -> int:
         return sum(layer.inputs * layer.outputs * layer.kernel**2 for layer in layers)
 
-    each_patch = cost(*layout.FINE, *layout.MERGED, layout.OUTPUT) + cost(*layout.COARSE) / 4
+    each_patch = cost(*layout.FINE_DOWN, *layout.FINE_UP, layout.EXPAND, layout.OUTPUT)
+    each_patch += cost(*layout.COARSE_DOWN, *layout.COARSE_UP) / 4 + cost(*layout.DEEP) / 16
     run = load_runner()
-    for side in (40, 64, 512):
+    for side in (64, 512):
         image = np.zeros((1, side, side), np.uint8)
         seconds = min(timeit.repeat(lambda image=image: run(image), number=5, repeat=20)) / 5
         rate = each_patch * image.size / layout.PATCH**2 / seconds

@@ -68,9 +68,9 @@ def _from_format_1(old: Weights) -> Weights:
     expand = np.eye(layout.EXPAND.outputs, layout.EXPAND.inputs, dtype="f4")
     weights["expand.weight"], weights["expand.bias"] = expand[..., None, None], 0 * expand[:, 0]
 
-    kernel = old["output.weight"][..., 0, 0] @ expand.T
-    weights["output.weight"], weights["output.bias"] = kernel[..., None, None], old["output.bias"]
-    for tensor in (kernel, old["output.bias"]):
+    matrix = old["output.weight"][..., 0, 0] @ expand.T
+    weights["output.weight"], weights["output.bias"] = matrix[..., None, None], old["output.bias"]
+    for tensor in (matrix, old["output.bias"]):
         channels = tensor.reshape(layout.CHANNELS, -1)
         channels[layout.WIDTH] = (channels[layout.WIDTH] + channels[layout.CONTACT]) / 2
         channels[layout.CONTACT] = 0

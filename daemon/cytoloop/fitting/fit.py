@@ -42,7 +42,7 @@ def fit_scorers(
     torch.manual_seed(seed)
     earlier: dict[str, list[Cases]] = defaultdict(list)
     for number in range(rounds):
-        cases = defaultdict(list)
+        cases: dict[str, list[Cases]] = defaultdict(list)
         for index, movie in enumerate(movies[:: 3 if scorers is FIRST_GUESS else 1]):
             judge = Judge(movie, _MODES[(index + 4 * number) % len(_MODES)], run, scorers)
             for name, found in judge.cases().items():
@@ -55,7 +55,7 @@ def fit_scorers(
 
 
 def save_scorers(scorers: Scorers, path: Path) -> None:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, scorer in scorers._asdict().items():
         parts = scorer._replace(names=np.frombuffer(",".join(scorer.names).encode(), np.uint8))
         arrays |= {

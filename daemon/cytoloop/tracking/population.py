@@ -231,7 +231,7 @@ def _flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) -> Flaw 
     history, chosen = tracks.history, matching.chosen
     witnesses = (history.undetected == 0) & (tracks.named | (history.score > _CLEAR_SCORE))
     witnesses &= view.maps.grid.depth(tracks.expected.centre) > tracks.last.radius
-    count, rows = np.count_nonzero(witnesses), matching.rows[chosen]
+    count, rows = int(np.count_nonzero(witnesses)), matching.rows[chosen]
     fall = tracks.heads.usual[rows] - matching.response[chosen]
     familiar = (fall < _FAMILIAR_FALL) & (matching.belief[chosen] > parameters.SURE_LINK)
     if count >= 2 * _WITNESSES:  # few of so many will prefer the stranger in their place by chance

@@ -105,7 +105,7 @@ class DefaultTracker:
         return population.linker.patches(population.rows_of([cell]).item())
 
     def checkpoint(self) -> dict[str, np.ndarray]:
-        saved = {}
+        saved: dict[str, np.ndarray] = {}
         for field, populations in ({self._field: self.populations} | self._away).items():
             for index, each in enumerate(populations):
                 facts = {"facts": np.array([each.width, field == self._field, self._finding])}
@@ -115,8 +115,8 @@ class DefaultTracker:
     def restore(self, cells: Sequence[Cell], checkpoint: Mapping[str, np.ndarray]) -> None:
         saved: dict[str, dict[str, np.ndarray]] = {}
         for key, array in checkpoint.items():
-            population, _, name = key.partition(".")
-            saved.setdefault(population, {})[name] = array
+            owner, _, name = key.partition(".")
+            saved.setdefault(owner, {})[name] = array
         left = {cell.cell: cell for cell in cells}
         self.populations, self._away = [], {}
         # The first release saved models of another network, which are of no use.

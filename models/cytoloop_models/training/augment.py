@@ -93,7 +93,7 @@ def _burn_in(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     x, y = (rng.uniform((-0.3, 0.1), (0.7, 1.1)) * len(image)).astype(int).tolist()
     text = "".join(rng.choice(list("00001234556789:: .umhsint"), 8))
     height = log_uniform(rng, 0.25, 1)
-    stroke = int(rng.integers(1, 2 + 2 * height))
+    stroke = int(rng.integers(1, int(2 + 2 * height)))
     cv2.putText(ink, text, (x, y), int(rng.integers(4)), height, [255], stroke, cv2.LINE_AA)
     if rng.random() < 0.5:
         ink[max(y + 3, 0) : max(y + 3 + 2 * stroke, 0), max(x, 0) : x + round(110 * height)] = 255

@@ -84,7 +84,8 @@ def _features(
         np.vecdot(was.sample, now.sample),
     )
     if not heads.fitted.all():
-        response[unfitted := ~heads.fitted[rows]] = likeness[unfitted] = UNKNOWN_RESPONSE
+        unfitted = ~heads.fitted[rows]
+        response[unfitted] = likeness[unfitted] = UNKNOWN_RESPONSE
     density = np.add.reduce(expected.kernel(rows, now.centre), 1) / PARTICLES
     growth, step = np.log(now.size / was.size), (now.centre - was.centre) / was.size
     return {

@@ -11,6 +11,7 @@ from cytoloop.tracking.registration import flaws, unusable
 from cytoloop.tracking.registration.alignment import Alignment, align
 from cytoloop.tracking.registration.flaws import Usual
 from cytoloop.tracking.registration.thumbnail import Thumbnail, binning_for
+from cytoloop_client.messages import Flaw
 
 _CHANGED, _UNLIKE = 0.15, 0.35  # falls in correlation from the usual one
 _POSSIBLE, _RECOGNISED = 0.25, 0.5  # correlations with a field that may have come back, and has
@@ -136,7 +137,8 @@ class Registration:
     def restore(self, saved: Mapping[str, np.ndarray], shift: complex) -> None:
         """`shift` is what has been announced since the checkpoint."""
         count, x, y = saved["state"].tolist()
-        self._fields, self._since_good, fields = int(count), complex(x, y) + shift, []
+        self._fields, self._since_good = int(count), complex(x, y) + shift
+        fields: list[Field] = []
         while f"{len(fields)}.facts" in saved:
             number, binning, cell_size, height, width, *usual = saved[
                 f"{len(fields)}.facts"
@@ -204,7 +206,8 @@ class Registration:
                     self._field,
                     *(each for each in self._earlier if each is not field),
                 ]
-                self._field, flaw = field, None if sure else "different_field"
+                self._field = field
+                flaw: Flaw | None = None if sure else "different_field"
                 back = scene._replace(field=field.number, offset=fit.shift, flaw=flaw, changed=True)
                 return Registered(back, fit.shift, fit.measured)
         return None

@@ -49,6 +49,7 @@ class Thumbnail:
         side = binning // stride
         rows, columns = (max(length // (side * stride), 1) for length in image.shape)
         some = image[: rows * side * stride : stride, : columns * side * stride : stride]
+        small: np.ndarray
         if direct:
             small = cv2.resize(some, (columns, rows)).astype(np.float32)
         else:

@@ -50,7 +50,9 @@ def _padding(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nda
 def _filled(image: np.ndarray, unusable: np.ndarray) -> np.ndarray:
     """Each unusable pixel takes the mean of the usable ones nearby, or further off."""
     usable = (~unusable).astype(np.float32)
-    values = np.where(unusable, 0, image).astype(np.float32 if image.itemsize <= 2 else np.float64)
+    values: np.ndarray = np.where(unusable, 0, image).astype(
+        np.float32 if image.itemsize <= 2 else np.float64
+    )
     filled, (pixels,) = values.copy(), unusable.ravel().nonzero()
     filled.put(pixels, values.sum(dtype=float) / usable.sum(dtype=float))
     for side in (max(image.shape) // 8 | 1, _WIDEST_SEAM + 2):
