@@ -115,7 +115,7 @@ def test_training_teaches_a_new_kind_of_cell(tmp_path, monkeypatch):
         image, mask = cells_among_posts(seed)
         save(tmp_path, {f"{seed}.png": image, f"{seed}_masks.png": mask})
     weights = tmp_path / "mine.safetensors"
-    result = train(tmp_path, "--out", weights, "--steps", 80)
+    result = train(tmp_path, "--out", weights, "--steps", 200)
     assert result.exit_code == 0, result.output
 
     unseen = [Scene.from_mask(*cells_among_posts(seed), 16) for seed in (10, 11)]

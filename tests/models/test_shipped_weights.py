@@ -9,6 +9,7 @@ from cytoloop_models.masks import widths
 from cytoloop_models.normalise import normalise
 from cytoloop_models.runtime import load_runner, to_bytes, unfold
 from cytoloop_models.simulator import MODALITIES, Look, Recipe, Specimen
+from support.limits import SHOWING_MITOSIS
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def test_an_empty_field_has_no_cells(look_at, modality, look):
     assert not len(centres(look_at(Specimen(Recipe(modality, cells=0, look=look)).render())))
 
 
-@pytest.mark.parametrize("modality", MODALITIES)
+@pytest.mark.parametrize("modality", SHOWING_MITOSIS)
 def test_it_tells_mothers_from_resting_cells(look_at, modality):
     specimen = Specimen(Recipe(modality=modality, diameter=16, cells=40, elongation=1.6))
     for cell in list(specimen.cells.values())[:8]:

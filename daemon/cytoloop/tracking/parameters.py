@@ -53,6 +53,7 @@ PATIENCE = 12.0
 PINNED_PATIENCE = 2000.0
 LEAVING = 3.0  # unseen at the edge
 DYING = 5.0, 2 * 3600.0  # for which a cell looks dead
+COLLAPSED = 0.55  # of a cell's grown size: smaller than in mitosis, so these are its remains
 SHORTEST_CYCLE = 4.0, 600.0  # from birth to division, whatever the other cells do
 LONGEST_BAR = 24.0, 8 * 3600.0  # the most that those can raise it to
 CYCLE_SHARE = 0.45  # of the stream's doubling time, within which a newborn does not divide

@@ -228,13 +228,22 @@ def _flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) -> Flaw 
     suspected = scene.flaw == "different_field"
     if not suspected and (scene.flaw or not scene.changed):
         return scene.flaw
+    if len(tracks.last) and tracks.last.cut.all() and not len(view.detections):
+        return None  # the last cells have walked out
+    (clear,) = (view.detections.score > _CLEAR_SCORE).nonzero()
+    if scene.diameter and len(clear) == len(tracks.last) == 1:
+        step = abs(view.detections.centre[clear[0]] - tracks.expected.centre[0])
+        if step < tracks.last.radius[0] and not scene.offset:
+            return None  # the only cell has changed, and with it the whole picture
     history, chosen = tracks.history, matching.chosen
     witnesses = (history.undetected == 0) & (tracks.named | (history.score > _CLEAR_SCORE))
     witnesses &= view.maps.grid.depth(tracks.expected.centre) > tracks.last.radius
     count, rows = int(np.count_nonzero(witnesses)), matching.rows[chosen]
     fall = tracks.heads.usual[rows] - matching.response[chosen]
     familiar = (fall < _FAMILIAR_FALL) & (matching.belief[chosen] > parameters.SURE_LINK)
-    if count >= 2 * _WITNESSES:  # few of so many will prefer the stranger in their place by chance
+    # Few of many prefer a stranger by chance. A rig may follow a marked cell, so that needs more.
+    lenient = count >= 2 * _WITNESSES and not tracks.pinned.any()
+    if lenient:
         best = np.zeros(len(witnesses), np.float32)
         np.maximum.at(best, matching.rows, matching.response)
         familiar |= (
@@ -243,6 +252,6 @@ def _flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) -> Flaw 
             & (fall < 2 * _FAMILIAR_FALL)
         )
     share = np.count_nonzero(witnesses[rows] & familiar) / max(count, 1)
-    needed = 0.35 if count >= 2 * _WITNESSES else 0.5
+    needed = 0.35 if lenient else 0.5
     different = share <= needed if suspected else count >= _WITNESSES and share < 0.15
     return "different_field" if different else None

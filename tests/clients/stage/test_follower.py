@@ -67,7 +67,9 @@ def test_a_dry_run_moves_nothing(rig, caplog):
     assert not rig.stage.has_moved_since(0)
 
 
-@pytest.mark.parametrize("staleness", [{"latency": 60}, {"time": time.time() - 600}], ids=["latency", "time"])
+@pytest.mark.parametrize(
+    "staleness", [{"latency": 60}, {"time": time.time() - 600}], ids=["latency", "time"]
+)
 def test_a_stale_position_is_not_steered_by(rig, caplog, staleness):
     rig.start()
     rig.send_until(lambda: "too late" in caplog.text, (40, 0), **staleness)

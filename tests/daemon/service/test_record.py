@@ -50,7 +50,11 @@ def test_a_record_reads_whole_while_journals_are_folded(experiment, monkeypatch)
     assert [path.name for path in experiment.folder.iterdir()] == ["record.sqlite"]
 
 
-def test_a_long_run_holds_no_more_memory_than_a_short_one(experiment):
+def test_a_long_run_holds_no_more_memory_than_a_short_one(experiment, monkeypatch):
+    monkeypatch.setattr(
+        "cytoloop.service.runs.run.RECENT_BYTES", 2**20
+    )  # full within the short run
+
     def held_after(frames):
         add_frames(experiment.run, frames)
         experiment.run.recorder.close()

@@ -10,6 +10,8 @@ from cytoloop.tracking.scorers import Scorer
 from cytoloop_client.messages import Event
 
 _SHRUNK = 0.9  # of its grown size: arrest in mitosis looks like death, but keeps the cell's bulk
+_SUSPECT = 0.06  # the trunk's probability of death, for a cell that has collapsed
+_STILL = -0.7  # log sizes travelled in three frames
 
 
 def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Event]:
@@ -34,6 +36,12 @@ def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Eve
         "undetected": np.log1p(history.undetected),
     }
     looks_dead = (scorer(features, history.key) > 0) & (lives.deadness[rows] > lives.seeming[rows])
+    looks_dead |= (
+        (cells.size < parameters.COLLAPSED * lives.grown_size[rows])
+        & (lives.deadness[rows] > _SUSPECT)
+        & (features["travel"] < _STILL)
+        & ~cells.cut
+    )
     lives.dying[rows] = (dying + scene.elapsed) * looks_dead
     died = rows[lives.dying[rows] >= in_intervals(parameters.DYING, scene.interval)]
     events = lives.events("died", died)

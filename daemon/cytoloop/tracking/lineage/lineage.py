@@ -186,7 +186,9 @@ class Lineage:
             proven &= likely | (
                 plain & (links.history.detections[rows] > 2) & (features["dead"] < _REVIVED)
             )
-            proven &= ~waiting & ~(lives.dead[rows] & (lives.deadness[rows] > _REVIVED))
+            collapsed = links.cells.size[rows] < parameters.COLLAPSED * lives.grown_size[rows]
+            remains = lives.dead[rows] & (collapsed | (lives.deadness[rows] > _REVIVED))
+            proven &= ~waiting & ~remains
         admitted = rows[proven][: max(room, 0)]
         lives.cell[admitted] = [self._new_id() for _ in admitted]
         lives.parent[admitted] = lives.dead[admitted] = 0

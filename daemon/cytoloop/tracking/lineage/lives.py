@@ -70,6 +70,7 @@ class Lives(Table):
         self.deadness[:] += _RUNNING_RATE * (cells.dead - self.deadness)
         growth = cells.size - self.grown_size
         rate = _USUAL_RATE * (1 - np.maximum(self.deadness, self.mitosis))
+        rate *= (self.dying == 0) & ~self.dead
         self.grown_size[:] += np.maximum(_GROWTH_RATE * growth, rate * growth)
         self.usual_stretch[:] += 2 * rate * (np.abs(cells.stretch) - self.usual_stretch)
         self.usual_brightness[:] += 2 * rate * (cells.brightness - self.usual_brightness)

@@ -4,9 +4,11 @@ import numpy as np
 
 from cytoloop.tracking.lineage.lives import Lives
 from cytoloop.tracking.link.linker import Links
-from cytoloop.tracking.parameters import MITOSIS_ENTRY, MITOSIS_EXIT
+from cytoloop.tracking.parameters import COLLAPSED, MITOSIS_ENTRY, MITOSIS_EXIT
 from cytoloop.tracking.scorers import Scorer, probability
 from cytoloop_client.messages import Event
+
+_CONTRACTED = -0.1  # in log size
 
 
 def assess(links: Links, lives: Lives, scorer: Scorer) -> None:
@@ -29,7 +31,10 @@ def assess(links: Links, lives: Lives, scorer: Scorer) -> None:
         "newborn": (lives.birth_size > 0) / (1 + lives.age / 4),
         "age": np.log1p(np.minimum(lives.age, 8)),
     }
-    lives.mitosis[:] = probability(scorer(features, links.history.key))
+    # The scorer discounts cells that always look mitotic. One that has also contracted does not.
+    contracted = (features["shrinkage"] < _CONTRACTED) & (cells.size > COLLAPSED * lives.grown_size)
+    judged = probability(scorer(features, links.history.key))
+    lives.mitosis[:] = np.maximum(judged, lives.seeming * contracted)
 
 
 def entries(lives: Lives) -> list[Event]:

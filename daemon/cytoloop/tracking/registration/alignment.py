@@ -24,6 +24,7 @@ class Alignment(NamedTuple):
     correlation: float  # at that shift
     best: float  # the highest correlation at any shift that was tried
     own: complex = 0j  # the part of the shift that is likelier the cells' own motion
+    likeliest: complex = 0j  # the shift that gave `best`
 
 
 def align(
@@ -38,7 +39,7 @@ def align(
     """
     guess = expected / after.binning
     shift, correlation = guess, _correlation(before, after, guess)
-    best, jumped = correlation, False
+    best, jumped, found = correlation, False, guess
     if correlation < usual - _USUAL_FALL or (moved and (not expected or correlation < 0.6)):
         found = _search(before.detail, after.detail)[0]
         found = _refined(before, after, found)[0]
@@ -50,11 +51,12 @@ def align(
             shift, correlation, jumped = found, there, True
         elif moved and correlation < 0.45 and after.support > _CROWD:
             # Cells that all move fast spoil the fine match, but not that of where cells are.
-            found, likeness = _search(_envelope(before), _envelope(after))
+            coarse, likeness = _search(_envelope(before), _envelope(after))
             if likeness > _LIKE_ENVELOPES:
-                return Alignment(found * after.binning, True, correlation, max(best, usual))
+                return Alignment(coarse * after.binning, True, correlation, max(best, usual))
+    likeliest = (found if best > correlation else shift) * after.binning
     if not (fine or moved or jumped) or correlation < 0.25:
-        return Alignment(shift * after.binning, jumped, correlation, best)
+        return Alignment(shift * after.binning, jumped, correlation, best, likeliest=likeliest)
     support = after.support_of(np.multiply(*_overlap(before, after, shift)))
     measured = jumped or support > _CROWD or (moved and correlation > 0.45)
     if not jumped and (measured or support > _SEVERAL):
@@ -64,7 +66,9 @@ def align(
     own = (shift - guess) * bool(
         expected and support < _SEVERAL and abs(shift - guess) < after.cell
     )
-    return Alignment(shift * after.binning, measured, correlation, best, own * after.binning)
+    return Alignment(
+        shift * after.binning, measured, correlation, best, own * after.binning, likeliest
+    )
 
 
 def _overlap(before: Thumbnail, after: Thumbnail, shift: complex) -> tuple[np.ndarray, np.ndarray]:

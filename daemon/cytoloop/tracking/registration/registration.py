@@ -15,6 +15,7 @@ from cytoloop_client.messages import Flaw
 
 _CHANGED, _UNLIKE = 0.15, 0.35  # falls in correlation from the usual one
 _POSSIBLE, _RECOGNISED = 0.25, 0.5  # correlations with a field that may have come back, and has
+_ABOVE_CHANCE = 0.35  # the best correlation of a search among all shifts
 _STEADY = 0.15  # the most that a lasting flaw's contrast may change by, in its log
 _QUICK_SIDE, _QUICK_PERIOD = 144, 16  # of the thumbnail; frames between searches for padding
 
@@ -201,6 +202,8 @@ class Registration:
                 continue
             fit = align(field.good.redrawn(frame, 1), frame, 0j, 1, moved=changed, fine=True)
             sure = fit.correlation > max(_RECOGNISED, field.usual.correlation - _UNLIKE)
+            if not fit.measured and fit.correlation < _POSSIBLE and fit.best > _ABOVE_CHANCE:
+                fit = fit._replace(shift=fit.likeliest, correlation=fit.best)
             if sure or (changed and (fit.measured or fit.correlation > _POSSIBLE)):
                 self._earlier = [
                     self._field,
