@@ -9,6 +9,7 @@ from cytoloop.tracking.scorers import Scorer, probability
 from cytoloop_client.messages import Event
 
 _CONTRACTED = -0.1  # in log size
+_EVIDENCE = 2.5  # the factor by which that raises the trunk's odds
 
 
 def assess(links: Links, lives: Lives, scorer: Scorer) -> None:
@@ -34,7 +35,8 @@ def assess(links: Links, lives: Lives, scorer: Scorer) -> None:
     # The scorer discounts cells that always look mitotic. One that has also contracted does not.
     contracted = (features["shrinkage"] < _CONTRACTED) & (cells.size > COLLAPSED * lives.grown_size)
     judged = probability(scorer(features, links.history.key))
-    lives.mitosis[:] = np.maximum(judged, lives.seeming * contracted)
+    seeming = _EVIDENCE * lives.seeming / (1 + (_EVIDENCE - 1) * lives.seeming)
+    lives.mitosis[:] = np.maximum(judged, seeming * contracted)
 
 
 def entries(lives: Lives) -> list[Event]:

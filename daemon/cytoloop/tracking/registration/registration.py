@@ -16,6 +16,7 @@ from cytoloop_client.messages import Flaw
 _CHANGED, _UNLIKE = 0.15, 0.35  # falls in correlation from the usual one
 _POSSIBLE, _RECOGNISED = 0.25, 0.5  # correlations with a field that may have come back, and has
 _ABOVE_CHANCE = 0.35  # the best correlation of a search among all shifts
+_FEW = 4  # cells
 _STEADY = 0.15  # the most that a lasting flaw's contrast may change by, in its log
 _QUICK_SIDE, _QUICK_PERIOD = 144, 16  # of the thumbnail; frames between searches for padding
 
@@ -89,7 +90,9 @@ class Registration:
         # After a move of most of the field's width, there is nothing to compare.
         height, width = frame.shape
         comparable = abs(expected.real) < width / 2 and abs(expected.imag) < height / 2
-        fall = (alike - fit.best) * (comparable and fit.best < 0.7)
+        # Among few cells, some shift always lays one on another, so a refused one counts by half.
+        chance = (fit.best - fit.correlation) / 2 * (frame.support < _FEW and not fit.measured)
+        fall = (alike - fit.best + chance) * (comparable and fit.best < 0.7)
         if fall > _CHANGED and usual.correlation <= Usual().correlation and good.featureless:
             fall = 0  # noise is never like the next frame's
         different = fall > _UNLIKE and (good.support > 1.5 or frame.several)
@@ -202,7 +205,8 @@ class Registration:
                 continue
             fit = align(field.good.redrawn(frame, 1), frame, 0j, 1, moved=changed, fine=True)
             sure = fit.correlation > max(_RECOGNISED, field.usual.correlation - _UNLIKE)
-            if not fit.measured and fit.correlation < _POSSIBLE and fit.best > _ABOVE_CHANCE:
+            weak = not fit.measured and fit.correlation < _POSSIBLE
+            if weak and fit.best > _ABOVE_CHANCE and frame.support > _FEW:
                 fit = fit._replace(shift=fit.likeliest, correlation=fit.best)
             if sure or (changed and (fit.measured or fit.correlation > _POSSIBLE)):
                 self._earlier = [
