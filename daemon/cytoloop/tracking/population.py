@@ -251,6 +251,8 @@ def _flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) -> Flaw 
             & (matching.overlap[chosen] > 0.5)
             & (fall < 2 * _FAMILIAR_FALL)
         )
+    if familiar.any() and np.isin(clear, matching.picks[chosen][familiar]).all():
+        return None  # cells may have gone, but no stranger has come
     share = np.count_nonzero(witnesses[rows] & familiar) / max(count, 1)
     needed = 0.35 if lenient else 0.5
     different = share <= needed if suspected else count >= _WITNESSES and share < 0.15

@@ -24,6 +24,7 @@ from cytoloop_client.messages import Event
 _POSSIBLE = -2.0  # log odds of being a daughter, at which an arrival waits for another frame
 _REVIVED = 0.1  # the trunk's probability of death, below which remains may be a cell again
 _LARGEST_JOINT = 0.3  # log size of both daughters over their mother's; 0.35 is twice her area
+_CELL_LIKE = 0.5  # a usual score: a marked thing with less may be no cell, and come apart anyhow
 _BUD = 0.65  # of her sister's size: the larger daughter is the mother, and keeps her label
 
 
@@ -107,7 +108,7 @@ class Lineage:
         older = (history.age[mothers] > history.age[sisters]) & (history.detections[mothers] > 2)
         able = young[first] & older & (history.undetected[mothers] == 0) & ~lives.dead[mothers]
         if not scene.diameter:  # at a window's edge, a newcomer is a neighbour that comes into view
-            able &= ~history.entered[sisters]
+            able &= ~history.entered[sisters] & (history.score[mothers] > _CELL_LIKE)
         (pairs,) = (able & self._grown(links, scene, mothers, sisters, doubling)).nonzero()
         if not len(pairs):
             return verdict

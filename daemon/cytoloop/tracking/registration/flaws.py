@@ -66,7 +66,9 @@ def find_flaw(
             if frame.featureless or (contrast < DARK and correlation < 0.3):
                 return "dark"
             soft = frame.sharpness < _SMEARED if frame.sharpness else good.sharpness is not None
-            if soft and contrast < _WASHED_OUT and correlation > 0.3:
+            # When most cells vanish the contrast falls too, but those that remain keep their peak.
+            dulled = contrast < _WASHED_OUT and frame.peak < 0.8 * good.peak
+            if soft and dulled and correlation > 0.3:
                 return "defocused"
     # The sample itself changes the sharpness by a third or so, as cells round up and spread.
     sharpness = frame.sharpness or math.inf
