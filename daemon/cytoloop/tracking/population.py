@@ -196,6 +196,7 @@ class Population:
         """Keep the magnification suited to the cells, changing it seldom."""
         cells, history = self.linker.links[:2]
         weights = cells.score**4 * (history.undetected == 0) * ((self.lives.cell > 0) + 0.05)
+        weights *= cells.size > parameters.COLLAPSED * self.lives.grown_size
         mean = float(np.log(cells.width / self._cells_width) @ weights) / (
             float(weights.sum()) + 0.15
         )

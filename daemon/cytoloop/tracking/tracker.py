@@ -189,7 +189,10 @@ class DefaultTracker:
         return events
 
     def _has_found_cells(self) -> bool:
-        return self._finding and bool(self.populations[0].cells)
+        """Remains count, or a new search would take them for small cells."""
+        return self._finding and bool(
+            self.populations[0].cells or self.populations[0].lives.dead.any()
+        )
 
     def _find_all(self, scene: Scene) -> list[Event]:
         """Begin or cease to find cells. Those that are no longer wanted end."""

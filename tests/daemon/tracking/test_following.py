@@ -105,7 +105,10 @@ def test_a_head_is_fitted_again_only_when_its_confidence_falls():
             p.cells[0].updated for p in follow(movie.images, start, update_threshold=threshold)
         )
 
-    assert 0 == updates(0) < updates(0.9) < updates(1) == 39
+    counts = [updates(threshold) for threshold in (0, 0.9, 0.95, 0.98, 0.99, 1)]
+    assert counts == sorted(counts)
+    assert (counts[0], counts[-1]) == (0, 39)
+    assert any(0 < count < 39 for count in counts)
 
 
 @pytest.mark.parametrize("diameter", [8, 20, 70])

@@ -23,6 +23,7 @@ from cytoloop_client.messages import Event
 
 _POSSIBLE = -2.0  # log odds of being a daughter, at which an arrival waits for another frame
 _REVIVED = 0.1  # the trunk's probability of death, below which remains may be a cell again
+_RESTORED = 0.75  # and the share of its grown size that it must have again
 _LARGEST_JOINT = 0.3  # log size of both daughters over their mother's; 0.35 is twice her area
 _CELL_LIKE = 0.5  # a usual score: a marked thing with less may be no cell, and come apart anyhow
 _BUD = 0.65  # of her sister's size: the larger daughter is the mother, and keeps her label
@@ -66,7 +67,8 @@ class Lineage:
         young = (links.history.detections <= parameters.NEWBORN_FRAMES) & ~lives.pinned
         on_trial = young | (lives.cell == 0) if finding else young
         (rows,) = (on_trial & (links.history.undetected == 0) & ~lives.dropped).nonzero()
-        first_look, self._finding = finding and not (self._finding and lives.cell.any()), finding
+        begun = self._finding and (lives.cell.any() or lives.dead.any())
+        first_look, self._finding = finding and not begun, finding
         if len(rows):
             newcomers = Newcomers.among(links, lives, rows)
             waiting = np.zeros(len(rows), bool)
@@ -187,8 +189,8 @@ class Lineage:
             proven &= likely | (
                 plain & (links.history.detections[rows] > 2) & (features["dead"] < _REVIVED)
             )
-            collapsed = links.cells.size[rows] < parameters.COLLAPSED * lives.grown_size[rows]
-            remains = lives.dead[rows] & (collapsed | (lives.deadness[rows] > _REVIVED))
+            shrunk = links.cells.size[rows] < _RESTORED * lives.grown_size[rows]
+            remains = lives.dead[rows] & (shrunk | (lives.deadness[rows] > _REVIVED))
             proven &= ~waiting & ~remains
         admitted = rows[proven][: max(room, 0)]
         lives.cell[admitted] = [self._new_id() for _ in admitted]

@@ -75,7 +75,11 @@ def _features(
     tracks: Tracks, view: View, rows: np.ndarray, picks: np.ndarray
 ) -> dict[str, np.ndarray]:
     last, history, heads, expected, named, _ = tracks
-    bodies = np.array((expected.centre, last.centre)).T[..., None] + last.body[:, None]
+    # A cell that is expected to leave its place behind gains nothing from who stands there now.
+    unmoved = np.where(
+        np.abs(expected.centre - last.centre) > last.size, expected.centre, last.centre
+    )
+    bodies = np.array((expected.centre, unmoved)).T[..., None] + last.body[:, None]
     under = view.under(bodies.reshape(len(last), -1))[rows] == picks[:, None]
     overlaps = np.add.reduce(under.reshape(-1, 2, BODY_POINTS), 2, np.float32).T / BODY_POINTS
     was, now, history = last.take(rows), view.detections.take(picks), history.take(rows)
