@@ -11,7 +11,7 @@ from cytoloop_client.messages import Event
 
 _SHRUNK = 0.9  # of its grown size: arrest in mitosis looks like death, but keeps the cell's bulk
 _SUSPECT = 0.06  # the trunk's probability of death, for a cell that has collapsed
-_STILL = -0.7  # log sizes travelled in three frames
+_STILL = 0.3  # grown sizes travelled in three frames
 
 
 def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Event]:
@@ -39,7 +39,7 @@ def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Eve
     looks_dead |= (
         (cells.size < parameters.COLLAPSED * lives.grown_size[rows])
         & (lives.deadness[rows] > _SUSPECT)
-        & (features["travel"] < _STILL)
+        & (np.abs(cells.centre - lives.centres[rows, 3]) < _STILL * lives.grown_size[rows])
         & ~cells.cut
     )
     lives.dying[rows] = (dying + scene.elapsed) * looks_dead

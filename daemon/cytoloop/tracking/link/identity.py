@@ -17,7 +17,7 @@ from cytoloop_models import head
 
 _ROOM = 2.0  # sizes: a cell further off is no rival
 _RIVAL_SCORE = 0.3
-_ALIKE = 0.1  # a margin under which the reference cannot tell two cells apart
+_ALIKE = 0.07  # a margin under which the reference cannot tell two cells apart
 _RECOGNISED = 0.9  # of its usual response, if it gives the other cell as much
 _OVERLAPPING = 0.8  # sizes between two centres
 _CONFUSED = 0.6  # the highest confidence that look-alikes leave
