@@ -151,11 +151,10 @@ class Population:
         if scene.diameter or (scene.interval or 0) > parameters.SLOW_INTERVAL:
             return self._detector.everywhere(scene, self.width)
         (rows,), last = tracks.named.nonzero(), tracks.last
-        reach = (
-            1.5 * last.radius + parameters.WINDOW_REACH * last.size + 2.5 * tracks.expected.spread
-        )
+        size = np.maximum(last.size, 0.7 * self.lives.grown_size)  # remains need their surroundings
+        reach = 1.5 * last.radius + parameters.WINDOW_REACH * size + 2.5 * tracks.expected.spread
         # Bystanders must have tracks of their own before a lost cell's search reaches them.
-        widest = (parameters.LONGEST_REACH + 1.5) * last.size + last.radius
+        widest = (parameters.LONGEST_REACH + 1.5) * size + last.radius
         reach = np.where(tracks.history.unseen > 0, widest, np.minimum(reach, widest))
         return self._detector.around(
             scene, self.width, tracks.expected.centre[rows].tolist(), reach[rows].tolist()
