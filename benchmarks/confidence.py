@@ -1,6 +1,6 @@
 """Does a cell's confidence mean what it says?
 
-    python benchmarks/confidence.py [MOVIE] --plot docs/images/reliability.png
+    python benchmarks/confidence.py [MOVIE] --plot reliability.png
 
 Every cell is marked where it first shows, and followed on every frame and on every third. A row
 is right if it lies in its own cell's box, with no other cell nearer. The plot shows simulated
