@@ -24,12 +24,13 @@ def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Eve
     if not len(rows):
         return []
     cells, history = links.cells.take(rows), links.history.take(rows)
+    travel = np.abs(cells.centre - lives.centres[rows, 3])
     features = {
         "dead": cells.dead,
         "mean dead": lives.deadness[rows],
         "mitosis": lives.mitosis[rows],
         "shrinkage": np.log(cells.size / lives.grown_size[rows]),
-        "travel": np.log(np.abs(cells.centre - lives.centres[rows, 3]) / cells.size + 0.02),
+        "travel": np.log(travel / cells.size + 0.02),
         "score": history.score,
         "cut": cells.cut,
         "stretch": np.abs(cells.stretch),
@@ -39,7 +40,7 @@ def deaths(links: Links, lives: Lives, scene: Scene, scorer: Scorer) -> list[Eve
     looks_dead |= (
         (cells.size < parameters.COLLAPSED * lives.grown_size[rows])
         & (lives.deadness[rows] > _SUSPECT)
-        & (np.abs(cells.centre - lives.centres[rows, 3]) < _STILL * lives.grown_size[rows])
+        & (travel < _STILL * lives.grown_size[rows])
         & ~cells.cut
     )
     lives.dying[rows] = (dying + scene.elapsed) * looks_dead

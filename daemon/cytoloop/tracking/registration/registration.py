@@ -91,7 +91,8 @@ class Registration:
         height, width = frame.shape
         comparable = abs(expected.real) < width / 2 and abs(expected.imag) < height / 2
         # Among few cells, some shift always lays one on another, so a refused one counts by half.
-        chance = (fit.best - fit.correlation) / 2 * (frame.support < _FEW and not fit.measured)
+        refused = fit.best > fit.correlation and not fit.measured
+        chance = (fit.best - fit.correlation) / 2 if refused and frame.support < _FEW else 0
         fall = (alike - fit.best + chance) * (comparable and fit.best < 0.7)
         if fall > _CHANGED and usual.correlation <= Usual().correlation and good.featureless:
             fall = 0  # noise is never like the next frame's
