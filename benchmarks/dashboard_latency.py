@@ -114,15 +114,17 @@ def main(scene, rounds):
             pages.start()
             while not views.value:
                 spell(client, frames, rate)
-            views.value = 0
+            views.value, seconds = 0, 0.0
             for _ in range(rounds):
+                began = time.perf_counter()
                 watched += spell(client, frames, rate)
+                seconds += time.perf_counter() - began
                 server.suspend()
                 alone += spell(client, frames, rate)
                 server.resume()
             pages.kill()
         print(f"{len(client.latest().cells)} cells, {tiles * TILE} px, {rate} frames/s")
-    print(f"each page got {views.value / PAGES / rounds / SPELL:.1f} views/s")
+    print(f"each page got {views.value / PAGES / seconds:.1f} views/s")
     for name, measure in (
         ("median", np.median),
         ("mean", np.mean),

@@ -24,7 +24,7 @@ from cytoloop_client.messages import (
 from cytoloop_client.replies import History, RunSummary, Status
 from cytoloop_client.sockets import DEFAULT_CONTROL, Closing
 from cytoloop_client.subscription import Subscription
-from cytoloop_client.wire import encode, pack_frame
+from cytoloop_client.wire import encode, pack_frame, without_outlines
 
 Reply = TypeVar("Reply")
 
@@ -179,16 +179,20 @@ class Client(Closing):
         *,
         edits_after: int | None = None,
         run: str | None = None,
-        outlines: bool = True,
+        outlines: bool | None = True,
     ) -> History:
         """One page of the positions with a sequence number above `after`, of the latest run.
 
         With `edits_after`, each edit above that number adds the positions that it amended.
+        With `outlines=None` they are left out at the least cost to the daemon, for polling.
         """
         request = requests.GetHistory(
             after=after, stream=stream, edits_after=edits_after, run=run, outlines=outlines
         )
-        return self._ask(request, History)
+        reply = self._exchange(request)
+        if outlines is None:
+            reply = without_outlines(reply)
+        return msgspec.json.decode(reply, type=History)
 
     def replay(
         self,
@@ -259,9 +263,10 @@ class Client(Closing):
         return reply.cells
 
     def _ask(self, request: requests.Request, kind: type[Reply]) -> Reply:
+        return msgspec.json.decode(self._exchange(request), type=kind)
+
+    def _exchange(self, request: requests.Request) -> bytes:
         request.id = next(self._ids)
         if isinstance(request, requests.Command):
-            reply = self._connection.command(request, self.timeout)
-        else:
-            reply = self._connection.exchange(encode(request), None, self.timeout)
-        return msgspec.json.decode(reply, type=kind)
+            return self._connection.command(request, self.timeout)
+        return self._connection.exchange(encode(request), None, self.timeout)

@@ -91,7 +91,7 @@ class GetHistory(Request, tag="history", kw_only=True):
     edits_after: Whole | None = None  # with this, amended frames come too
     stream: Name | None = None
     run: Name | None = None
-    outlines: bool = True
+    outlines: bool | None = True  # None: with or without, whichever costs the daemon less
 
 
 class GetLatest(Request, tag="latest", kw_only=True):

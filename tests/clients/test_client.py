@@ -94,3 +94,14 @@ def test_the_client_imports_nothing_of_the_daemon():
         "assert not {'cytoloop', 'cytoloop_models', 'torch', 'cv2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_poller_catches_up_in_one_page_while_the_positions_are_in_memory(client):
+    client.track(image(0), marks=[mark()])
+    sent = [client.track(image(0), optics="o" * 1000, outlines=False) for _ in range(200)]
+    assert client.latest().cells[0].outline
+    assert client.history(1, outlines=False).more
+    page = client.history(1, outlines=None)
+    assert (page.positions, page.more) == (sent, False)
+    client.end_run()
+    assert client.history(1, outlines=None).positions[0] == sent[0]

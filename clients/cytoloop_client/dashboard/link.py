@@ -13,7 +13,7 @@ Reply = TypeVar("Reply")
 
 STATUS_PERIOD = 1.0  # seconds
 READ_PERIOD = 0.1
-PAGES_AT_ONCE = 4  # while a view waits; a longer backlog is read in the background
+BUSY_PERIOD = 0.25  # while frames come: the daemon's memory may hold only a second of them
 REST = 2  # the pause between two pages, over the time that one takes
 
 
@@ -31,15 +31,18 @@ class Link:
         self._worker = ThreadPoolExecutor(1)  # a client belongs to one thread
         self._reading = asyncio.Lock()
         self._read_at = 0.0
+        self._behind = False  # the last page left more to read
 
     async def follow(self) -> None:
         """Ask how the daemon is, and read what it has recorded, until cancelled."""
         while True:
             await self.refresh_status()
             due = time.monotonic() + STATUS_PERIOD
-            while await self._extend_history() and time.monotonic() < due:
-                pass
-            await asyncio.sleep(due - time.monotonic())
+            while time.monotonic() < due:
+                read = self.history.after
+                if not await self._extend_history():
+                    pause = BUSY_PERIOD if self.history.after > read else STATUS_PERIOD
+                    await asyncio.sleep(min(pause, due - time.monotonic()))
 
     async def ask(self, request: Callable[[Client], Reply]) -> Reply:
         """Make a request, or fail at once if the daemon is known to be away."""
@@ -57,7 +60,7 @@ class Link:
         return await asyncio.get_running_loop().run_in_executor(self._worker, attempt)
 
     async def read_page(
-        self, after: int, edits_after: int, run: str | None = None, outlines: bool = False
+        self, after: int, edits_after: int, run: str | None = None, outlines: bool | None = None
     ) -> History:
         """A page of the record, at a pace that leaves the daemon most of its time."""
         started = time.monotonic()
@@ -84,11 +87,13 @@ class Link:
             self.history = RunHistory(run)
 
     async def read_news(self, at_once: bool = False) -> None:
-        """Read from the record: `at_once`, or else unless that was just done."""
+        """Read from the record: `at_once`, or else unless that was just done.
+
+        A backlog is left to `follow`, so that no view waits for it.
+        """
         if at_once or time.monotonic() - self._read_at >= READ_PERIOD:
-            for _ in range(PAGES_AT_ONCE):
-                if not await self._extend_history():
-                    break
+            while not self._behind and await self._extend_history():
+                pass
 
     def close(self) -> None:
         self._worker.submit(self._client.close)
@@ -108,4 +113,5 @@ class Link:
                 await self.refresh_status()
                 return True
             history.add(page)
+            self._behind = page.more
             return page.more

@@ -84,7 +84,7 @@ class FrameLoop:
         text, parts = message
         try:
             if not parts:
-                self._socket.send_multipart(self.control.answer(text))
+                self._socket.send_multipart(self.control.answer(text), copy=False)
             elif len(parts) == 1:
                 self._track_request(text, parts[0], arrived)
             else:

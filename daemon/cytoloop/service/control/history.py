@@ -17,6 +17,7 @@ from cytoloop_client.requests import GetHistory
 from cytoloop_client.wire import without_outlines
 
 PAGE_BYTES = 2**18  # of the record, read for one request; frames wait meanwhile
+COPIED_BYTES = 2**22  # the same, of positions in memory that are passed on untouched
 
 
 class Records:
@@ -41,8 +42,10 @@ class Records:
         folder = self._folder(query.run)
         after, edits_after = query.after, query.edits_after
         page, size, more = [], 0, False
-        for entry in self._entries(folder, query) if folder else ():
-            if more := size > PAGE_BYTES:
+        recent = self._recent(folder, query)
+        copied = query.outlines is None and recent is not None
+        for entry in self._stored(folder, query) if recent is None else recent:
+            if more := size > (COPIED_BYTES if copied else PAGE_BYTES):
                 break
             size += len(entry.positions)
             if entry.amended:
@@ -50,8 +53,8 @@ class Records:
             else:
                 after = entry.sequence
             if query.stream in (None, entry.stream):
-                text = entry.positions
-                page.append(text if query.outlines else Raw(without_outlines(bytes(text))))
+                text, whole = entry.positions, query.outlines or copied
+                page.append(text if whole else Raw(without_outlines(bytes(text))))
         return {
             "run": folder.name if folder else "",
             "positions": page,
@@ -69,9 +72,12 @@ class Records:
                 return folder
         raise ValueError(f"there is no run {run!r}")
 
-    def _entries(self, folder: Path, query: GetHistory) -> Iterable[Entry]:
-        run, report = self._experiment.run, self._experiment.storage.note_damage
-        is_open = run and run.folder == folder
-        if run and is_open and (recent := run.since(query.after, query.edits_after)) is not None:
-            return recent
-        return read_entries(folder, query.after, query.edits_after, query.outlines, report)
+    def _recent(self, folder: Path | None, query: GetHistory) -> list[Entry] | None:
+        run = self._experiment.run
+        return run.since(query.after, query.edits_after) if run and run.folder == folder else None
+
+    def _stored(self, folder: Path | None, query: GetHistory) -> Iterable[Entry]:
+        if folder is None:
+            return ()
+        report = self._experiment.storage.note_damage
+        return read_entries(folder, query.after, query.edits_after, bool(query.outlines), report)

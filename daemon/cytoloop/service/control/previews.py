@@ -2,10 +2,9 @@
 
 import time
 
+from cytoloop.service.runs.run import Latest
 from cytoloop.tracking import Engine
 from cytoloop.tracking.recent import shrink
-from cytoloop_client.messages import Positions
-from cytoloop_client.replies import PreviewHeader
 from cytoloop_client.requests import GetPreview
 from cytoloop_client.text import listed
 from cytoloop_client.wire import encode, without_outlines
@@ -20,13 +19,13 @@ class Previews:
         self._kept: dict[tuple[str, int, str | None], tuple[bytes, bytes]] = {}
         self._expires = 0.0
 
-    def get(self, query: GetPreview, positions: Positions) -> list[bytes]:
-        """The reply for a stream whose newest positions are these."""
+    def get(self, query: GetPreview, latest: Latest) -> list[bytes]:
+        """A `PreviewHeader`, with the positions as they were encoded, and the pixels."""
         if time.monotonic() > self._expires or len(self._kept) >= MAX_KEPT:
             self.clear()
         key = query.stream, query.size, query.channel
         if key not in self._kept:
-            self._kept[key] = self._make(query, positions)
+            self._kept[key] = self._make(query, latest)
         head, pixels = self._kept[key]
         return [head if query.outlines else without_outlines(head), pixels]
 
@@ -34,13 +33,14 @@ class Previews:
         self._kept.clear()
         self._expires = time.monotonic() + FRESH_SECONDS
 
-    def _make(self, query: GetPreview, positions: Positions) -> tuple[bytes, bytes]:
+    def _make(self, query: GetPreview, latest: Latest) -> tuple[bytes, bytes]:
         frame = self._engine.picture(query.stream, query.size)
-        if frame is None or frame.number != positions.frame:
+        if frame is None or frame.number != latest.positions.frame:
             raise ValueError(f"there is no picture of {query.stream!r} until its next frame")
         plane = frame.image if query.channel is None else frame.planes.get(query.channel)
         if plane is None:
             kept = listed(frame.planes) or "none until its next frame"
             raise ValueError(f"{query.stream!r} has no channel {query.channel!r}; it has {kept}")
         pixels = shrink(plane, query.size)
-        return encode(PreviewHeader(pixels.dtype.name, pixels.shape, positions)), pixels.tobytes()
+        layout = {"dtype": pixels.dtype.name, "shape": pixels.shape}
+        return encode(layout | {"positions": latest.entry.positions}), pixels.tobytes()

@@ -13,6 +13,7 @@ from cytoloop.service.control.history import Records
 from cytoloop.service.control.previews import Previews
 from cytoloop.service.control.status import StatusReport
 from cytoloop.service.runs.experiment import Experiment
+from cytoloop.service.runs.run import Latest
 from cytoloop.service.sockets.frames import check_marks, decode
 from cytoloop.service.sockets.publishing import Publisher
 from cytoloop_client import replies, requests
@@ -70,7 +71,7 @@ class Control:
             case requests.GetStatus():
                 return [encode(self._status.now())]
             case requests.GetLatest():
-                text = encode(self._positions(query.stream))
+                text = bytes(self._latest(query.stream).entry.positions)
                 return [text if query.outlines else without_outlines(text)]
             case requests.GetRuns():
                 return [encode(self._records.runs())]
@@ -79,7 +80,7 @@ class Control:
             case requests.GetCalibration():
                 return [encode(replies.CalibrationReply(self._experiment.engine.calibration))]
             case requests.GetPreview():
-                return self._previews.get(query, self._positions(query.stream))
+                return self._previews.get(query, self._latest(query.stream))
             case requests.GetPatches():
                 queue = self._experiment.engine.patches(query.cell, query.stream)
                 head = replies.PatchesHeader([p.shape for p, _ in queue], [c for _, c in queue])
@@ -146,7 +147,7 @@ class Control:
             stream = engine.history.undoable(command.edit)[0].stream
         else:
             stream = command.stream
-        self._positions(stream)
+        self._latest(stream)
         match command:
             case requests.MarkCells():
                 check_marks(command.marks)
@@ -173,9 +174,9 @@ class Control:
         log.info("%s frame %d: edit %d, cell %d %s", *place, first.cell, first.edit)
         return _edited(command, amended)
 
-    def _positions(self, stream: str) -> Positions:
+    def _latest(self, stream: str) -> Latest:
         if latest := self._experiment.latest(stream):
-            return latest.positions
+            return latest
         known = ", ".join(map(repr, self._experiment.engine.streams[:10]))
         others = f"; there are {known}" if known else ""
         raise ValueError(f"no frame of stream {stream!r} has come in this run{others}")
