@@ -12,19 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cytoloop.formats.movies import Reading, open_movie
-
-
-def noise(*shape, dtype=np.uint16):
-    return np.random.default_rng(0).integers(0, 250, shape).astype(dtype)
-
-
-def pixels_of(movie):
-    return np.array([pixels for pixels, _ in movie])
-
-
-def headers_of(movie):
-    return [header for _, header in movie]
-
+from support.movies import headers_of, noise, pixels_of
 
 TIFFS = {
     "plain": {"metadata": None},
@@ -102,7 +90,22 @@ def test_oblong_pixels_are_refused_unless_the_user_states_a_size(tmp_path, optio
     [
         {"imagej": True, "metadata": {"axes": "TZYX", "unit": "nm", "spacing": 1500}},
         {"ome": True, "metadata": {"axes": "TZYX", "PhysicalSizeZ": 1.5}},
-        {"ome": True, "metadata": {"axes": "TZYX", "Plane": {"PositionZ": [0, 1.5, 3] * 2}}},
+        {"imagej": True, "metadata": {"axes": "TZYX", "unit": "\\u00B5m", "spacing": -1.5}},
+        {
+            "ome": True,
+            "metadata": {
+                "axes": "TZYX",
+                "Plane": {"PositionZ": [0, 1500, 3000] * 2, "PositionZUnit": ["nm"] * 6},
+            },
+        },
+        {  # without a unit, a position is not in micrometres
+            "ome": True,
+            "metadata": {
+                "axes": "TZYX",
+                "PhysicalSizeZ": 1.5,
+                "Plane": {"PositionZ": [7, 8, 9] * 2},
+            },
+        },
     ],
 )
 def test_slices_have_their_heights(tmp_path, options):

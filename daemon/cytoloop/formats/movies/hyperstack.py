@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.formats.movies.movie import Frame, Movie, Reading, TimePoint, distinct, nested
+from cytoloop.formats.movies.movie import Frame, Movie, Reading, TimePoint, distinct, left_out
 from cytoloop.formats.movies.pixels import Selection
 from cytoloop_client.messages import DEFAULT_STREAM, FrameHeader
 
@@ -48,8 +48,8 @@ class Hyperstack:
     def size(self, axis: str) -> int:
         return self.shape[self.axes.index(axis)] if axis in self.axes else 1
 
-    def noting(self, note: str) -> "Hyperstack":
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, *notes: str) -> "Hyperstack":
+        return replace(self, notes=(*self.notes, *notes))
 
     def as_movie(self, reading: Reading) -> "Hyperstack":
         """Settle the axes of a file that is a whole movie, and so should have time among them."""
@@ -81,9 +81,14 @@ class Hyperstack:
 
     def movie(self, kind: str) -> Movie:
         files = (self.path, *self.other_files)
+        names = (
+            [f"Pos{number}" for number in range(self.size("P"))]
+            if self.size("P") > 1
+            else [DEFAULT_STREAM]
+        )
         points = [
-            TimePoint(self._stream(position), frame, partial(self.load, frame, position), files)
-            for position in range(self.size("P"))
+            TimePoint(name, frame, partial(self.load, frame, position), files)
+            for position, name in enumerate(names)
             for frame in range(self.size("T"))
         ]
         return Movie(self.path, kind, points, self.notes)
@@ -114,9 +119,6 @@ class Hyperstack:
         if clock and applies and (time := clock.time(frame)) is not None:
             return round(time, 6)
         return round(frame * self.interval, 6) if self.interval else None
-
-    def _stream(self, position: int) -> str:
-        return nested(self.name, f"Pos{position}" if self.size("P") > 1 else "")
 
     def _check_square(self) -> None:
         width, height = self.pixel_size, self.pixel_height
@@ -156,3 +158,11 @@ class Hyperstack:
             f"give --axes a letter for each of {shape}, such as {examples.get(len(shape), AXES)}"
             " (T time, C channel, Z slice, S colour, P position)"
         )
+
+
+def without_stills(stacks: list[Hyperstack]) -> list[Hyperstack]:
+    """Beside a time-lapse, a file's other images are overviews and snapshots."""
+    if not (timed := [stack for stack in stacks if stack.size("T") > 1]):
+        return stacks
+    stills = [stack.name or "unnamed" for stack in stacks if stack.size("T") == 1]
+    return [stack.noting(*left_out(stills, "without time")) for stack in timed]

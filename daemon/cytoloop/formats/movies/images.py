@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from natsort import natsort_keygen, ns
 
-from cytoloop.formats.movies.hyperstack import Hyperstack
+from cytoloop.formats.movies.hyperstack import Hyperstack, without_stills
 from cytoloop.formats.movies.movie import FIRST_DATE, Frame, Reading, Unreadable
+from cytoloop.formats.movies.tiff import tiff_stacks
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm")
 VENDORS = {".nd2": "nikon", ".czi": "zeiss", ".lif": "leica"}  # the module that reads each
@@ -57,11 +58,10 @@ def file_stacks(path: Path, alone: bool = False) -> list[Hyperstack]:
     """A file's images, one for each position. `alone` ignores other files that it names."""
     suffix = path.suffix.lower()
     if suffix in VENDORS:
-        return import_module(f"cytoloop.formats.movies.vendors.{VENDORS[suffix]}").stacks(path)
+        reader = import_module(f"cytoloop.formats.movies.vendors.{VENDORS[suffix]}")
+        return without_stills(reader.stacks(path))
     if suffix in (*TIFF_SUFFIXES, ".ome"):
-        from cytoloop.formats.movies.tiff import tiff_stacks  # slow to import
-
-        return tiff_stacks(path, alone)
+        return without_stills(tiff_stacks(path, alone))
     pixels = _decode(path)
     return [Hyperstack(path, pixels.shape, "YXS"[: pixels.ndim], pixels.__getitem__)]
 

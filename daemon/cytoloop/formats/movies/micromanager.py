@@ -2,6 +2,7 @@
 
 Stacks and NDTiff files are allocated ahead and filled with zeros, so a half-written image reads
 without error. Its metadata follow its pixels on disk, and it counts as written once they parse.
+Pages are parsed here, as tifffile cannot go on from where a file ended at the last look.
 """
 
 import json
@@ -14,10 +15,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import tifffile
 
 from cytoloop.formats.movies.images import load_time_point
 from cytoloop.formats.movies.movie import Frame, Reading, nested
-from cytoloop.formats.movies.pixels import read_raw
+from cytoloop.formats.movies.pixels import decoding, read_raw
 from cytoloop.formats.movies.planes import Channel, Plane
 from cytoloop_client.messages import FrameHeader
 
@@ -100,9 +102,9 @@ class Acquisition:
                 "position": tags.get("PositionName") or tags.get("PositionIndex", 0),
             }
         if (path.name, page.offset) not in self._index:
-            from cytoloop.formats.movies.tiff import ndtiff_index  # slow to import
-
-            self._index = ndtiff_index(self._folder / "NDTiff.index")
+            index = self._folder / "NDTiff.index"
+            entries = tifffile.read_ndtiff_index(index) if index.exists() else ()
+            self._index = {(name, offset): axes for axes, name, offset, *_ in entries}
         return self._index.get((path.name, page.offset))
 
     def _stack_plane(self, path: Path, page: "_Page", axes: Tags) -> Plane:
@@ -188,10 +190,10 @@ def _load_raw(path: Path, offset: int, shape: tuple[int, ...], dtype: str, facts
 
 
 def _load_separate(path: Path) -> Frame:
-    from cytoloop.formats.movies.tiff import imagej_info  # slow to import
-
     pixels, header = load_time_point(path, Reading())
-    return pixels, FrameHeader(axes=header.axes, **_facts(_json_object(imagej_info(path))))
+    with decoding(path, "TIFF"), tifffile.TiffFile(path) as tiff:
+        tags = _json_object((tiff.imagej_metadata or {}).get("Info", ""))
+    return pixels, FrameHeader(axes=header.axes, **_facts(tags))
 
 
 def _facts(tags: Tags) -> Tags:

@@ -188,6 +188,12 @@ def distinct(names: Sequence[str], prefix: str, start: int = 0) -> tuple[str, ..
     return tuple(f"{prefix}{number + start}" for number in range(len(names)))
 
 
+def left_out(names: Sequence[str], why: str = "") -> tuple[str, ...]:
+    """A note that lists the images that are not read, if there are any."""
+    note = f"left out {counted(len(names), 'image')} {why}".strip()
+    return (f"{note} ({listed(names, 3)})",) if names else ()
+
+
 def joined(path: Path, movies: dict[str, Movie]) -> Movie:
     """Put movies side by side, with the names that they are given before their streams'."""
     points = [

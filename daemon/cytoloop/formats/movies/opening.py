@@ -25,6 +25,7 @@ from cytoloop.formats.movies.movie import (
     distinct,
     in_time_order,
     joined,
+    left_out,
 )
 from cytoloop.formats.movies.names import NameReader
 from cytoloop.formats.movies.ome_zarr import is_zarr, zarr_stacks
@@ -33,7 +34,7 @@ from cytoloop.formats.movies.plate_records import with_records
 from cytoloop.formats.movies.vendors.metamorph import open_nd
 from cytoloop.formats.movies.video import VIDEO_SUFFIXES, open_video
 from cytoloop_client.messages import DEFAULT_STREAM
-from cytoloop_client.text import counted, listed
+from cytoloop_client.text import listed
 
 DEEPEST = 3  # levels of folders: a day's, an acquisition's, a position's
 UNREAD_VENDORS = {
@@ -115,12 +116,8 @@ def _open_file(path: Path, reading: Reading) -> Movie:
 
 def _from_stacks(path: Path, kind: str, stacks: list[Hyperstack], reading: Reading) -> Movie:
     names = distinct([stack.name for stack in stacks], "Pos") if len(stacks) > 1 else [""]
-    movies = [
-        replace(stack, name=name).as_movie(reading).movie(kind)
-        for stack, name in zip(stacks, names, strict=False)
-    ]
-    notes = dict.fromkeys(note for movie in movies for note in movie.notes)
-    return Movie(path, kind, [point for movie in movies for point in movie.points], tuple(notes))
+    movies = (stack.as_movie(reading).movie(kind) for stack in stacks)
+    return joined(path, dict(zip(names, movies, strict=False)))
 
 
 def _open_stack(path: Path) -> Movie:
@@ -198,7 +195,7 @@ def _open_images(
         return None
     names.check(planes, whole=True)
     strays = sorted(stray.name for stray in set(images) - {plane.path for plane in planes})
-    notes = [f"left out {counted(len(strays), 'image')} ({listed(strays, 3)})"] if strays else []
+    notes = left_out(strays)
     if maker := names.maker(planes):
         return gather(folder, maker, with_records(folder, maker, planes), notes, certain=True)
     return gather(folder, "images", planes, notes)

@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 from cytoloop.formats.movies.movie import Frame, Loader, Unreadable, distinct
 from cytoloop.formats.movies.pixels import not_taken
 from cytoloop.formats.movies.planes import Plane
+from cytoloop.formats.movies.tiff_metadata import metaseries_properties
 from cytoloop.formats.movies.units import micrometres
 
 _YOKOGAWA = "{http://www.yokogawa.co.jp/BTS/BTSSchema/1.0}"
@@ -101,8 +102,6 @@ def _cellvoyager(folder: Path) -> Iterator[tuple[str, _Record]]:
 
 def _imagexpress(planes: list[Plane]) -> list[Plane]:
     """Beside a channel's slices, `ZStep_0` or the folder above holds their projection."""
-    from cytoloop.formats.movies.tiff_metadata import metaseries_properties  # slow to import
-
     stepped = {plane.channel for plane in planes if plane.path.parent.name == "ZStep_1"}
     planes = [plane for plane in planes if plane.z or plane.channel not in stepped]
     names = {}
@@ -119,8 +118,6 @@ def _imagexpress(planes: list[Plane]) -> list[Plane]:
 
 def _load_unless_copied(load: Loader, path: Path, time_point: int) -> Frame:
     """For a channel that it did not take, MetaXpress exports a copy of an earlier image."""
-    from cytoloop.formats.movies.tiff_metadata import metaseries_properties  # slow to import
-
     pixels, header = load()
     taken = re.search(r"Timepoint: (\d+)", metaseries_properties(path).get("Description", ""))
     if taken and int(taken[1]) < time_point:

@@ -2,10 +2,10 @@
 
 import logging
 import math
+import re
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -49,18 +49,9 @@ def tiff_stacks(path: Path, alone: bool = False) -> list[Hyperstack]:
         stack = max(stacks, key=lambda stack: math.prod(stack.shape))
         if len(stacks) > 1 and not tiff.is_lsm:  # whose other pages are thumbnails
             stack = stack.noting("pages of another size or type are left out")
+        if tiff.is_ome and not alone and len(tiff.pages) > 1:
+            stack = stack.noting("its OME-XML does not fit its pages, and is ignored")
         return [describe_tiff(tiff, stack)]
-
-
-def imagej_info(path: Path) -> str:
-    with decoding(path, "TIFF"), tifffile.TiffFile(path) as tiff:
-        return (tiff.imagej_metadata or {}).get("Info", "")
-
-
-def ndtiff_index(path: Path) -> dict[tuple[str, int], dict[str, Any]]:
-    """Each image's axes, by its file's name and the offset of its pixels."""
-    entries = tifffile.read_ndtiff_index(path) if path.exists() else ()
-    return {(name, offset): axes for axes, name, offset, *_ in entries}
 
 
 def _open(path: Path, alone: bool = False) -> tifffile.TiffFile:
@@ -104,8 +95,10 @@ def _stack(path: Path, file: LazyFile[list[Series]], number: int) -> Hyperstack:
         axes = axes.replace("S", UNNAMED if "C" in axes or series.kind == "shaped" else "C")
     elif series.kind == "shaped" and "axes" not in series.keyframe.description:
         axes = axes.replace("SYX", UNNAMED + "YX")  # tifffile's guess for any three or four planes
-    if axes.startswith("PP"):  # the tiles of each position
-        shape, axes = (shape[0] * shape[1], *shape[2:]), axes[1:]
+    if twice := re.search("PP|CC", axes):  # the tiles of each position, or each channel's spectrum
+        at = twice.start()
+        shape = (*shape[:at], shape[at] * shape[at + 1], *shape[at + 2 :])
+        axes = axes[:at] + axes[at + 1 :]
     return Hyperstack(path, shape, axes, partial(_read, path, file, number, shape))
 
 

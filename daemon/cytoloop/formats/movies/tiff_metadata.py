@@ -1,18 +1,22 @@
 """Pixel sizes, times and slices, as ImageJ and microscopes' own programs note them in a TIFF."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tifffile
 
 from cytoloop.formats.movies.hyperstack import UNNAMED, Clock, Hyperstack
-from cytoloop.formats.movies.pixels import decoding
+from cytoloop.formats.movies.pixels import Selection, decoding
 from cytoloop.formats.movies.units import SECONDS, evenly_spaced, in_units, micrometres
 
 LARGEST_PIXEL = 100  # µm; a printer's 72 dots an inch would be 353
+_SIGNED = [0, -(2**15), 1]  # ImageJ stores signed pixels as unsigned, with this straight line
 _PROPERTY = re.compile(r'prop id="([^"]+)" type="\w+" value="([^"]*)"')
 
 
@@ -50,7 +54,16 @@ def _imagej(tiff: tifffile.TiffFile, stack: Hyperstack) -> Hyperstack:
         size = micrometres(length / pixels, metric or unit) if pixels else None
         return size if size and size < LARGEST_PIXEL else None
 
-    step = micrometres(imagej.get("spacing"), str(imagej.get("zunit", shown)))
+    # ImageJ leaves out a spacing of 1. In any unit but micrometres that means that none was set.
+    z_unit = str(imagej.get("zunit", shown))
+    spacing = imagej.get("spacing", micrometres(1, z_unit) == 1)
+    step = micrometres(abs(float(spacing)), z_unit)
+    if imagej.get("8bitcolor") and page.colormap is not None:
+        read = partial(_looked_up, stack.read, (page.colormap.T >> 8).astype(np.uint8))
+        stack = replace(stack, shape=(*stack.shape, 3), axes=stack.axes + "S", read=read)
+    elif page.dtype == np.uint16 and [imagej.get(key) for key in ("cf", "c0", "c1")] == _SIGNED:
+        table = np.arange(-(2**15), 2**15).astype(np.int16)
+        stack = replace(stack, read=partial(_looked_up, stack.read, table))
     return replace(
         stack,
         pixel_size=side("XResolution", shown),
@@ -58,6 +71,14 @@ def _imagej(tiff: tifffile.TiffFile, stack: Hyperstack) -> Hyperstack:
         interval=in_units(imagej.get("finterval"), str(imagej.get("tunit", "s")), SECONDS),
         slices=evenly_spaced(stack.size("Z"), step),
     )
+
+
+def _looked_up(
+    read: Callable[[Selection], np.ndarray], table: np.ndarray, selection: Selection
+) -> np.ndarray:
+    """Pixels that are stored as indices into a table of values, or of colours."""
+    stored = len(selection) - (table.ndim - 1)
+    return table[read(selection[:stored])][(..., *selection[stored:])]
 
 
 def _lsm(info: dict[str, Any], stack: Hyperstack) -> Hyperstack:

@@ -1,22 +1,28 @@
 """The units in which files state lengths and times."""
 
 import math
+import re
 
-MICROMETRES = {"pm": 1e-6, "picometer": 1e-6, "å": 1e-4, "angstrom": 1e-4}
-MICROMETRES |= {"nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "millimeter": 1e3}
-MICROMETRES |= {"cm": 1e4, "centimeter": 1e4, "m": 1e6, "meter": 1e6}
-MICROMETRES |= dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns", "micrometer"), 1)
-SECONDS = {"ns": 1e-9, "nanosecond": 1e-9, "us": 1e-6, "µs": 1e-6, "microsecond": 1e-6}
-SECONDS |= dict.fromkeys(("ms", "msec", "millisecond"), 1e-3)
-SECONDS |= dict.fromkeys(("s", "sec", "second"), 1)
-SECONDS |= dict.fromkeys(("m", "min", "minute"), 60)
-SECONDS |= dict.fromkeys(("h", "hr", "hour"), 3600)
-SECONDS |= dict.fromkeys(("d", "day"), 86400)
+_PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 0.01, "d": 0.1, "": 1}
+_PREFIXES |= {"pico": 1e-12, "nano": 1e-9, "micro": 1e-6, "milli": 1e-3, "centi": 0.01, "deci": 0.1}
+_PREFIXES |= {"da": 10, "h": 100, "hecto": 100, "k": 1e3, "kilo": 1e3}
+_ESCAPE = re.compile(r"\\u([0-9a-f]{4})", re.IGNORECASE)  # ImageJ writes µm as \u00B5m
+
+
+def _with_prefixes(size: float, *names: str) -> dict[str, float]:
+    return {prefix + name: factor * size for prefix, factor in _PREFIXES.items() for name in names}
+
+
+MICROMETRES = _with_prefixes(1e6, "m", "meter", "metre")
+MICROMETRES |= {"micron": 1, "å": 1e-4, "angstrom": 1e-4}
+SECONDS = _with_prefixes(1, "s", "sec", "second")
+SECONDS |= {"m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+SECONDS |= {"d": 86400, "day": 86400}
 
 
 def unit_size(unit: str, units: dict[str, float]) -> float:
     """A unit in micrometres or in seconds; 0 if it is unknown."""
-    name = unit.strip().lower().replace("metre", "meter")
+    name = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), unit).strip().casefold()
     return units.get(name) or units.get(name.removesuffix("s"), 0)
 
 
@@ -30,6 +36,6 @@ def micrometres(value: float | str | None, unit: str) -> float | None:
     return in_units(value, unit, MICROMETRES)
 
 
-def evenly_spaced(count: int, step: float | None) -> tuple[float, ...]:
-    """The z of each slice, from the first, where a file states only the step between them."""
-    return tuple(round(index * step, 4) + 0.0 for index in range(count)) if step else ()
+def evenly_spaced(count: int, step: float | None, first: float = 0.0) -> tuple[float, ...]:
+    """The z of each slice, where a file states only the step between them."""
+    return tuple(round(first + index * step, 4) + 0.0 for index in range(count)) if step else ()

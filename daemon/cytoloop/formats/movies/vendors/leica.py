@@ -13,27 +13,19 @@ import numpy as np
 from cytoloop.formats.movies.hyperstack import Clock, Hyperstack
 from cytoloop.formats.movies.pixels import LazyFile, Selection, decoding, read_planes
 from cytoloop.formats.movies.units import evenly_spaced, micrometres
-from cytoloop_client.text import counted, listed
 
 _CHANNELS = "CλΛ"  # detectors, and sweeps of the emitted and the exciting wavelength
 _DEPTH = "ZY"  # the sections of an XZ scan are stacked along Y
 
 
 def stacks(path: Path) -> list[Hyperstack]:
-    """A stack for each tile of each image. Beside a time-lapse, stills are left out."""
+    """A stack for each tile of each image."""
     with decoding(path, "LIF"), liffile.LifFile(path) as lif:
-        images = {
-            number: image
-            for number, image in enumerate(lif.images)
-            if not image.is_flim and len(image.sizes) > 1
-        }
-        movies = {number: image for number, image in images.items() if "T" in image.sizes} or images
-        stills = [image.path for number, image in images.items() if number not in movies]
-        note = f"left out {counted(len(stills), 'image')} without time ({listed(stills, 3)})"
         file = LazyFile(partial(_open, path))
         return [
-            stack.noting(note) if stills else stack
-            for number, image in movies.items()
+            stack
+            for number, image in enumerate(lif.images)
+            if not image.is_flim and len(image.sizes) > 1
             for stack in _tiles(path, file, number, image)
         ]
 
