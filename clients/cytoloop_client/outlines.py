@@ -7,28 +7,22 @@ import numpy as np
 Outline = Sequence[Sequence[float]]  # a polygon's [x, y] corners
 
 
-def covered_pixels(
-    outlines: Sequence[Outline], shape: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels whose centres lie inside each outline, by the even-odd rule.
+def outline_runs(
+    outlines: Sequence[Outline], shape: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pixels whose centres lie inside each outline, by the even-odd rule, in runs along rows.
 
-    Returns each pixel's outline, as an index in ascending order, and its flat index in `shape`.
+    Returns each run's outline, as an index in ascending order, and its flat start and stop.
     """
-    if not outlines:
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    counts = np.array([len(outline) for outline in outlines])
-    x, y = np.concatenate(outlines, dtype=float).T
-    owners, starts, stops = covered_runs(x, y, counts, shape)
-    return owners.repeat(stops - starts), ranges(starts, stops)
+    counts = np.array([len(outline) for outline in outlines], np.intp)
+    x, y = np.concatenate([np.empty((0, 2)), *outlines], dtype=float).T
+    return covered_runs(x, y, counts, shape)
 
 
 def covered_runs(
-    x: np.ndarray, y: np.ndarray, counts: np.ndarray, shape: tuple[int, ...]
+    x: np.ndarray, y: np.ndarray, counts: np.ndarray, shape: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The same in runs along rows, from all the corners and how many each outline has.
-
-    Returns each run's outline, and the flat indices at which it starts and stops.
-    """
+    """The same runs, from all the corners and how many each outline has."""
     height, width = shape
     following = np.arange(1, len(x) + 1)
     following[counts.cumsum() - 1] -= counts
@@ -50,9 +44,9 @@ def label_image(
     outlines: Sequence[Outline], ids: Iterable[int], shape: tuple[int, ...]
 ) -> np.ndarray:
     """An image with each outline's id on its pixels, and 0 elsewhere. Later ones lie on top."""
-    owners, pixels = covered_pixels(outlines, shape)
+    owners, starts, stops = outline_runs(outlines, shape)
     labels = np.zeros(shape, np.uint32)
-    labels.put(pixels, np.fromiter(ids, np.uint32)[owners])
+    labels.put(ranges(starts, stops), np.fromiter(ids, np.uint32)[owners].repeat(stops - starts))
     return labels
 
 

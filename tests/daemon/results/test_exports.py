@@ -234,3 +234,9 @@ def test_a_running_daemons_latest_run_is_exported(daemon, client, tmp_path):
     client.new_run()
     assert read_tracks(daemon.data).empty
     assert len(read_tracks(daemon.data, run=earlier)) == sum(len(r.cells) for r in replies) > 0
+
+
+def test_ctc_gives_each_hidden_cell_a_pixel(tmp_path):
+    table = pd.DataFrame({"frame": 0, "cell": range(1, 41), "x": 20, "y": 20})
+    [path] = export(table.assign(frame_width=2048, frame_height=200), tmp_path / "out", "ctc")
+    assert np.unique(tifffile.imread(path / "mask000.tif")).tolist() == list(range(41))

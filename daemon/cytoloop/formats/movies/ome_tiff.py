@@ -30,7 +30,7 @@ def ome_root(path: Path) -> tuple[Path, str | None]:
     if not (is_companion or "<UUID>" in xml):
         return path, None
     root = fromstring(xml)
-    _name_files(path.parent, root)
+    _name_files(path, root)
     first = next(filter(Path.is_file, _files(path.parent, root)), None) if is_companion else path
     if first is None:
         raise ValueError("none of the images that it lists is beside it")
@@ -129,16 +129,18 @@ def _xml(path: Path) -> str:
         return tiff.ome_metadata or ""
 
 
-def _name_files(folder: Path, root: Element) -> None:
+def _name_files(path: Path, root: Element) -> None:
     """A file may be given by its UUID alone, and must then be looked for."""
-    if nameless := [uuid for uuid in _uuids(root) if "FileName" not in uuid.attrib]:
-        names = {}
-        for file in folder.glob("*.[tT][iI][fF]*"):
+    nameless = {
+        uuid: (uuid.text or "").strip() for uuid in _uuids(root) if not uuid.get("FileName")
+    }
+    names = {root.get("UUID"): path.name}
+    if set(nameless.values()) - set(names):
+        for file in path.parent.glob("*.[tT][iI][fF]*"):
             with suppress(OSError, ValueError, ParseError):
-                names[fromstring(_xml(file)).get("UUID")] = file.name
-        for uuid in nameless:
-            text = (uuid.text or "").strip()
-            uuid.set("FileName", names.get(text, text))
+                names.setdefault(fromstring(_xml(file)).get("UUID"), file.name)
+    for uuid, text in nameless.items():
+        uuid.set("FileName", names.get(text, text))
 
 
 def _has_pixels(image: Element, folder: Path) -> bool:

@@ -1,20 +1,18 @@
 """A Cell Tracking Challenge result: a label mask for each frame, and the labels' lineage."""
 
 from collections.abc import Iterator
-from io import BytesIO
 from itertools import repeat
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 import pandas as pd
 import tifffile
 
+from cytoloop.formats.masks import LabelPage
 from cytoloop.results.lineage import Lineage
-from cytoloop.results.polygons import Polygons
 from cytoloop.results.streams import Stream
 from cytoloop.results.writers.masks import check_fits, outlines_by_frame
-from cytoloop_client.outlines import covered_runs, ranges
+from cytoloop_client.outlines import outline_runs, ranges
 
 CONTENTS = ("mask*.tif", "res_track.txt", "labels.csv")
 MAX_LABELS = 2**16 - 1
@@ -30,8 +28,9 @@ def write_ctc(stream: Stream, path: Path) -> None:
     lineage.to_csv(path / "res_track.txt", sep=" ", header=False, index=False)
     segments[["label", "cell"]].to_csv(path / "labels.csv", index=False)
     digits = max(3, len(str(frames)))
-    for frame, tiff in enumerate(_masks(rows, labels, frames, stream.shape)):
-        (path / f"mask{frame:0{digits}d}.tif").write_bytes(tiff)
+    for frame, page in enumerate(_masks(rows, labels, frames, stream.shape)):
+        with tifffile.TiffWriter(path / f"mask{frame:0{digits}d}.tif") as tiff:
+            page.write(tiff)
 
 
 def _label_segments(rows: Stream) -> tuple[np.ndarray, pd.DataFrame]:
@@ -72,46 +71,40 @@ def _number_segments(cells: np.ndarray) -> np.ndarray:
 
 def _masks(
     rows: Stream, labels: np.ndarray, frames: int, shape: tuple[int, int]
-) -> Iterator[bytes]:
-    """Each frame's TIFF file. One page is painted and wiped, as a new one costs more than both."""
-    mask = np.zeros(shape, np.uint16)
-    blank, done = _encode(mask), 0
-    x, y = (rows[a].round().clip(0, side - 1) for a, side in zip("xy", shape[::-1], strict=True))
-    centres = (y * shape[1] + x).astype(np.intp)
+) -> Iterator[LabelPage]:
+    """Each frame's mask, to be written before the next is taken."""
+    height, width = shape
+    page, done = LabelPage(shape, np.uint16), 0
+    x, y = rows["x"].round().clip(0, width - 1), rows["y"].round().clip(0, height - 1)
+    centres = (y * width + x).astype(np.intp)
     for step, cells, outlines in outlines_by_frame(rows):
-        yield from repeat(blank, step - done)
-        _paint(mask, labels[cells], outlines, centres[cells])
-        yield _encode(mask)
-        mask.fill(0)
+        yield from repeat(page, step - done)
+        _paint(page, labels[cells], outlines, centres[cells])
+        yield page
         done = step + 1
-    yield from repeat(blank, frames - done)
+    yield from repeat(page, frames - done)
 
 
-def _paint(mask: np.ndarray, labels: np.ndarray, outlines: list, centres: np.ndarray) -> None:
+def _paint(page: LabelPage, labels: np.ndarray, outlines: list, centres: np.ndarray) -> None:
     """A label must be on its frame, so a cell that is hidden or too thin gets one pixel."""
-    corners, counts = Polygons.of_arrays(outlines)
-    owners, starts, stops = covered_runs(corners[:, 0], corners[:, 1], counts, mask.shape)
-    flat, pixels, painted = (
-        mask.ravel(),
-        ranges(starts, stops),
-        labels[owners].repeat(stops - starts),
-    )
-    flat[pixels] = painted
-    if np.isin(labels, flat[starts[starts < stops]]).all():
-        return
-    areas = np.bincount(flat[pixels][flat[pixels] == painted], minlength=MAX_LABELS + 1)
-    for label, centre in zip(labels.tolist(), centres.tolist(), strict=True):
-        if not areas[label]:
-            onwards = (pixel % mask.size for pixel in range(centre, centre + mask.size))
-            pixel = next((p for p in onwards if not flat[p] or areas[flat[p]] > 1), centre)
-            areas[flat[pixel]] -= 1
-            flat[pixel], areas[label] = label, 1
+    owners, starts, stops = outline_runs(outlines, page.shape)
+    page.paint(labels[owners], starts, stops)
+    flat = page.pixels
+    areas: dict[int, int] = {}  # by label; counted only where cells overlap
 
+    def area(label: int) -> int:
+        if label not in areas:
+            index = np.argmax(labels == label)
+            runs = slice(*owners.searchsorted([index, index + 1]))
+            areas[label] = int((flat[ranges(starts[runs], stops[runs])] == label).sum())
+        return areas[label]
 
-def _encode(mask: np.ndarray) -> bytes:
-    """On long runs of one value, zlib-ng is six times as fast as tifffile's own choice."""
-    strip = bytes(imagecodecs.zlibng_encode(mask, 2))  # type: ignore[arg-type]
-    file = BytesIO()
-    layout: dict = {"shape": mask.shape, "dtype": mask.dtype, "rowsperstrip": len(mask)}
-    tifffile.imwrite(file, iter([strip]), compression="zlib", metadata=None, **layout)
-    return file.getvalue()
+    doubtful = ~np.isin(labels, flat[starts[starts < stops]])
+    for label, centre in zip(labels[doubtful].tolist(), centres[doubtful].tolist(), strict=True):
+        if not area(label):
+            onwards = (pixel % flat.size for pixel in range(centre, centre + flat.size))
+            pixel = next((p for p in onwards if not flat[p] or area(flat.item(p)) > 1), centre)
+            if donor := flat.item(pixel):
+                areas[donor] = area(donor) - 1
+            page.paint(np.array([label]), np.array([pixel]), np.array([pixel + 1]))
+            areas[label] = 1
