@@ -37,6 +37,8 @@ class Dashboard(Closing):
     def await_status(self, client):
         """Wait until it has heard of the daemon's present run and newest frame."""
         now = client.status()
+        for stream in now.streams[:1]:  # a picture makes it notice a new run before its next poll
+            self.open("api/thumbnail", stream=stream.stream).close()
 
         def is_current():
             heard = self.ask("run")["status"]
