@@ -77,8 +77,8 @@ def check_daemon(control: str, key: Path | None) -> Iterator[Finding]:
         if newest.age > max(PATIENCE, 3 * (status.interval or 0)):
             yield "FAIL", f"the last frame came {newest.age:.0f} s ago. {status.source_detail}"
         else:
-            pace = f"{status.frame_rate:.3g} a second, each in {1000 * status.latency:.1f} ms"
-            yield "ok", f"frames are tracked: {pace}"
+            rate = f"{status.frame_rate:.3g} a second, each in {1000 * status.latency:.1f} ms"
+            yield "ok", f"frames are tracked: {rate}"
         yield from check_steering(client, client.latest(newest.stream))
 
 

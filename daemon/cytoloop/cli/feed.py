@@ -90,7 +90,7 @@ def _publish(frames: Iterable["Frame"], address: str, key: Path | None) -> None:
 
 
 def _paced(frames: Iterable["Frame"], fps: float) -> Iterator["Frame"]:
-    """After a hold-up the pace resumes, without a burst to catch up."""
+    """After a hold-up the frame rate resumes, without a burst to catch up."""
     due = time.monotonic()
     for frame in frames:
         now = time.monotonic()

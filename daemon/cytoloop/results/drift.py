@@ -55,8 +55,8 @@ def sample_places(stream: Stream, units: Units, rule: DriftRule = "auto") -> Pla
         reason = "as the cells moved as one body"
     else:
         keep, reason = True, "as it could be the cells moving together"
-    pace = f"{abs(velocity + error):.2g} {units.length} a frame"
-    note = f"A steady shift of {pace} is {'left in' if keep else 'taken out'}, {reason}."
+    speed = f"{abs(velocity + error):.2g} {units.length} a frame"
+    note = f"A steady shift of {speed} is {'left in' if keep else 'taken out'}, {reason}."
     return Places(points + (velocity if keep else -error) * steps, note)
 
 
