@@ -114,7 +114,7 @@ class MaskWriter:
         classic = self._path.rename(self._path.with_suffix(".classic"))
         self._tiff = tifffile.TiffWriter(self._path, bigtiff=True, ome=False)
         with tifffile.TiffFile(classic) as tiff:
-            for page in map(tifffile.TiffPage.aspage, tiff.pages):
+            for page in (each.aspage() for each in tiff.pages):
                 segments = tiff.filehandle.read_segments(page.dataoffsets, page.databytecounts)
                 strips = [strip for strip, _ in segments]
                 _append(self._tiff, strips, page.shape, np.uint32, page.rowsperstrip)
