@@ -3,7 +3,8 @@
     python benchmarks/results.py --rows 5000000 --streams 24
 
 The run has a frame every five minutes for three days, and cells that wander and divide. Each
-has an outline of 16 corners, and signals in one channel.
+has an outline of 16 corners, and signals in one channel. With one stream, the exports that other
+programs edit are also read back, into Parquet.
 """
 
 import argparse
@@ -40,6 +41,7 @@ OUTPUTS = {
     "masks": ["export", "--masks", "out.tif"],
     "report": ["report", "--out", "report.html"],
 }
+READ_BACK = {"geff": "out.geff", "trackmate": "out.xml", "ctc": "out"}
 
 
 def add_details(cells: list[Cell], places: np.ndarray, rng: np.random.Generator) -> None:
@@ -145,6 +147,10 @@ def main() -> None:
         for name in options.only:
             seconds, peak = measure([*OUTPUTS[name], str(source)], Path(scratch))
             print(f"{name:10} {seconds:6.1f} s {peak:6.0f} MB", flush=True)
+            if name in READ_BACK and options.streams == 1:
+                back = ["export", READ_BACK[name], "--out", "back.parquet"]
+                seconds, peak = measure(back, Path(scratch))
+                print(f"{'  read':10} {seconds:6.1f} s {peak:6.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

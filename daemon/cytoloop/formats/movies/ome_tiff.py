@@ -11,7 +11,7 @@ import tifffile
 
 from cytoloop.formats.movies.hyperstack import Clock, Hyperstack
 from cytoloop.formats.movies.movie import left_out
-from cytoloop.formats.movies.units import MICROMETRES, SECONDS, evenly_spaced, in_units, unit_size
+from cytoloop.formats.units import MICROMETRES, SECONDS, evenly_spaced, in_units, unit_size
 from cytoloop_client.text import counted, listed
 
 

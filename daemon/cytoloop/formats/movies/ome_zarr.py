@@ -14,7 +14,7 @@ from cytoloop.formats.movies.images import natural
 from cytoloop.formats.movies.movie import Unreadable
 from cytoloop.formats.movies.ome_tiff import with_times
 from cytoloop.formats.movies.pixels import Selection
-from cytoloop.formats.movies.units import (
+from cytoloop.formats.units import (
     MICROMETRES,
     SECONDS,
     evenly_spaced,

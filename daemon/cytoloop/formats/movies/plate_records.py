@@ -13,7 +13,7 @@ from cytoloop.formats.movies.movie import Frame, Loader, Unreadable, distinct
 from cytoloop.formats.movies.pixels import not_taken
 from cytoloop.formats.movies.planes import Plane
 from cytoloop.formats.movies.tiff_metadata import metaseries_properties
-from cytoloop.formats.movies.units import micrometres
+from cytoloop.formats.units import micrometres
 
 _YOKOGAWA = "{http://www.yokogawa.co.jp/BTS/BTSSchema/1.0}"
 

@@ -13,7 +13,7 @@ import tifffile
 
 from cytoloop.formats.movies.hyperstack import UNNAMED, Clock, Hyperstack
 from cytoloop.formats.movies.pixels import Selection, decoding
-from cytoloop.formats.movies.units import SECONDS, evenly_spaced, in_units, micrometres
+from cytoloop.formats.units import SECONDS, evenly_spaced, in_units, micrometres
 
 LARGEST_PIXEL = 100  # µm; a printer's 72 dots an inch would be 353
 _SIGNED = [0, -(2**15), 1]  # ImageJ stores signed pixels as unsigned, with this straight line

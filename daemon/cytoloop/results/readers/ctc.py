@@ -63,19 +63,24 @@ def _regions(mask: Path) -> pd.DataFrame:
         raise ValueError(f"{mask.name} is not a 2-D mask; cytoloop tracks in two dimensions")
     regions = measure_regions(labels)
     boxes = np.hstack([regions.centres, regions.sizes])
-    outlines = [_outline(labels, *each) for each in zip(regions.ids, boxes, strict=True)]
+    starts = (regions.centres - regions.sizes).clip(0).astype(int)
+    windows = np.c_[regions.ids, starts, regions.centres + regions.sizes + 1].astype(int).tolist()
+    outlines = [
+        _outline(labels[top:bottom, left:right], label)
+        for label, left, top, right, bottom in windows
+    ]
+    polygons = Polygons.of_arrays(outlines).scaled(0.5).moved(*(starts - 0.25).T)
     return pd.DataFrame(boxes, regions.ids, ["x", "y", "width", "height"]).assign(
         area=regions.areas.astype(float),
-        outline=Polygons.of_arrays(outlines).column(),
+        outline=polygons.column(),
         frame_width=labels.shape[1],
         frame_height=labels.shape[0],
     )
 
 
-def _outline(labels: np.ndarray, label: int, box: np.ndarray) -> np.ndarray:
+def _outline(window: np.ndarray, label: int) -> np.ndarray:
     """Traced at twice the size, so that the edge's pixel centres lie inside it."""
-    (left, top), (right, bottom) = (box[:2] - box[2:]).clip(0).astype(int), box[:2] + box[2:]
-    inside = labels[top : int(bottom) + 1, left : int(right) + 1] == label
-    doubled = inside.view(np.uint8).repeat(2, 0).repeat(2, 1)
+    inside = (window == label).view(np.uint8)
+    doubled = cv2.resize(inside, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return max(contours, key=cv2.contourArea)[:, 0] / 2 + (left - 0.25, top - 0.25)
+    return max(contours, key=cv2.contourArea)[:, 0]

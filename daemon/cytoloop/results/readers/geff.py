@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cytoloop.extras import needs_extra
+from cytoloop.formats.units import MICROMETRES, SECONDS, unit_size
 from cytoloop.results.polygons import Polygons
-from cytoloop.results.readers.graph import MICROMETRES, SECONDS, find_rows, graph_table, unit_size
+from cytoloop.results.readers.graph import find_rows, graph_table
 from cytoloop.results.schema import Tables, column_name
 
 

@@ -6,17 +6,6 @@ import pyarrow as pa
 
 from cytoloop.results.schema import complete
 
-MICROMETRES = {"micron": 1.0, "micrometer": 1.0, "micrometre": 1.0, "um": 1.0, "μm": 1.0}
-MICROMETRES |= {"nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "millimeter": 1e3}
-SECONDS = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3}
-SECONDS |= {"min": 60.0, "minute": 60.0, "h": 3600.0, "hr": 3600.0, "hour": 3600.0, "day": 86400.0}
-
-
-def unit_size(unit: str | None, sizes: dict[str, float]) -> float | None:
-    """A unit in micrometres or seconds; None for pixels, frames or one that is not known."""
-    name = (unit or "").strip("() ").casefold()
-    return sizes.get(name) or sizes.get(name.removesuffix("s"))
-
 
 def find_rows(ids: np.ndarray, links: np.ndarray) -> np.ndarray:
     """Links between ids as links between rows, less those to an id that is not there."""

@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cytoloop.formats.units import MICROMETRES, SECONDS, unit_size
 from cytoloop.results.polygons import Polygons
-from cytoloop.results.readers.graph import MICROMETRES, SECONDS, find_rows, graph_table, unit_size
+from cytoloop.results.readers.graph import find_rows, graph_table
 from cytoloop.results.schema import LINE, Tables, signal_columns
 from cytoloop.results.trackmate_features import COLUMN_FEATURES, ENDINGS, GROUND_STATES, POWERS
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from cytoloop.formats.movies.hyperstack import Clock, Hyperstack
 from cytoloop.formats.movies.pixels import LazyFile, Selection, decoding, read_planes
-from cytoloop.formats.movies.units import evenly_spaced, micrometres
+from cytoloop.formats.units import evenly_spaced, micrometres
 
 _CHANNELS = "CλΛ"  # detectors, and sweeps of the emitted and the exciting wavelength
 _DEPTH = "ZY"  # the sections of an XZ scan are stacked along Y

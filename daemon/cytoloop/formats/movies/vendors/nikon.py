@@ -9,7 +9,7 @@ import numpy as np
 
 from cytoloop.formats.movies.hyperstack import Clock, Hyperstack
 from cytoloop.formats.movies.pixels import Selection, decoding, read_planes
-from cytoloop.formats.movies.units import SECONDS, evenly_spaced, in_units, micrometres
+from cytoloop.formats.units import SECONDS, evenly_spaced, in_units, micrometres
 
 _WITHIN_A_PLANE = "CYXS"
 

@@ -17,7 +17,7 @@ from tifffile import FileHandle
 
 from cytoloop.formats.movies.hyperstack import Clock, Hyperstack
 from cytoloop.formats.movies.pixels import MOST_BYTES, Selection, decoding, read_planes
-from cytoloop.formats.movies.units import evenly_spaced, micrometres
+from cytoloop.formats.units import evenly_spaced, micrometres
 
 _ZSTD, _ZSTD_WITH_HEADER = 5, 6  # kinds of compression that czifile lacks
 _DIMENSIONS = "Metadata/Information/Image/Dimensions"

@@ -20,9 +20,9 @@ SECONDS |= {"m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 360
 SECONDS |= {"d": 86400, "day": 86400}
 
 
-def unit_size(unit: str, units: dict[str, float]) -> float:
+def unit_size(unit: str | None, units: dict[str, float]) -> float:
     """A unit in micrometres or in seconds; 0 if it is unknown."""
-    name = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), unit).strip().casefold()
+    name = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), unit or "").strip("() ").casefold()
     return units.get(name) or units.get(name.removesuffix("s"), 0)
 
 
