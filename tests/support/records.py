@@ -5,11 +5,15 @@ import numpy as np
 from cytoloop_client import Cell, Positions
 
 
-def made_up_frame(rng, frame, cells, channels=1, radius=(6, 25)):
-    """Cells with lobed, jittered outlines of 10 to 40 corners, and signals of six digits."""
+def made_up_frame(rng, frame, cells, channels=1, radius=(6, 25), decimals=6):
+    """Cells with lobed, jittered outlines of 10 to 40 corners, and signals of six digits.
+
+    The engine gives an integer frame's signals to 2 `decimals`.
+    """
 
     def signals():
-        return {f"c{n}": float(f"{rng.lognormal(7, 0.5):.6g}") for n in range(channels)}
+        levels = (float(f"{rng.lognormal(7, 0.5):.6g}") for _ in range(channels))
+        return {f"c{n}": round(level, decimals) for n, level in enumerate(levels)}
 
     rows = []
     for cell in range(1, cells + 1):

@@ -1,5 +1,6 @@
 """How the record's bytes are packed, and what damage to them costs."""
 
+import math
 import sqlite3
 from contextlib import closing
 
@@ -26,16 +27,19 @@ SCALARS = st.one_of(
 VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from("xy"), inner)
 )
+TENTHS = st.integers(-99999, 99999).map(lambda number: number / 10)
+PATHS = [st.lists(item) for item in (st.lists(TENTHS, min_size=2, max_size=2), st.integers(0, 9))]
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.lists(VALUES, max_size=12), st.integers(1, 9))
+@settings(derandomize=True, deadline=None, max_examples=90)
+@given(st.one_of([st.lists(kind, max_size=12) for kind in (VALUES, *PATHS)]), st.integers(1, 9))
 def test_any_values_come_back_as_they_were(values, times):
     assert columns.unpack(columns.pack(values * times)) == values * times
 
 
 @pytest.fixture
-def experiment(tmp_path):
+def experiment(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "JOURNAL_SECONDS", math.inf)  # tests count on the open journal
     with Storage(tmp_path) as storage:
         yield Experiment(ServeSettings(), storage)
 
@@ -59,6 +63,13 @@ def test_a_row_with_its_outline_and_signals_takes_under_100_bytes(experiment):
     experiment.end()
     assert read(experiment) == (sent, [])
     assert sum(path.stat().st_size for path in experiment.folder.iterdir()) < 100 * 15 * 200
+
+
+def test_a_packed_row_with_five_channels_takes_under_100_bytes():
+    positions = made_up_frame(np.random.default_rng(0), 0, 700, channels=5, decimals=2)
+    values = [msgspec.json.decode(msgspec.json.encode(positions))]
+    packed = columns.pack(values)
+    assert columns.unpack(packed) == values and len(packed) < 100 * 700
 
 
 def test_no_one_byte_of_a_journal_costs_a_row(experiment):

@@ -2,7 +2,7 @@
 
 Objects are split by key and arrays are laid end to end, until only scalars are left. Numbers with
 few decimals become integers, are replaced by their differences where that shortens them, and are
-split into planes of bytes for zlib. An outline's corner then takes about two bytes.
+split into planes of bytes for zlib. An outline's corner then takes under two bytes.
 """
 
 import io
@@ -34,10 +34,18 @@ class Same(_Node):
     value: Any
 
 
-class Numbers(_Node):
-    decimals: int | None  # None for integers
+class Integers(Struct, array_like=True):
     differences: int
+    median: int  # of the differences, from each of which it is subtracted
     planes: int
+
+
+class Numbers(_Node):
+    """In arrays, steps are kept apart from first items, as the jump between two arrays is large."""
+
+    decimals: int | None  # None for integers
+    values: Integers  # in arrays, only the first of each
+    steps: Integers | None = None
 
 
 class Objects(_Node):
@@ -88,7 +96,8 @@ class _Packer:
     def finish(self) -> bytes:
         return bytes(self._planes + self._zlib.flush())
 
-    def column(self, values: Sequence[Any]) -> Column:
+    def column(self, values: Sequence[Any], firsts: np.ndarray | None = None) -> Column:
+        """`firsts` says where each array begins, if the values are the items of arrays."""
         types = set(map(type, values))
         if not values or (len(values) < _FEW and not types & {dict, list}):
             return Plain(values)
@@ -104,11 +113,11 @@ class _Packer:
         if list in types:
             lengths, items = list(map(len, values)), list(itertools.chain.from_iterable(values))
             if lengths.count(2) == len(lengths):
-                return Pairs(self.column(items[::2]), self.column(items[1::2]))
-            return Arrays(self.column(lengths), self.column(items))
+                return Pairs(self.column(items[::2], firsts), self.column(items[1::2], firsts))
+            return Arrays(self.column(lengths), self.column(items, _firsts(lengths)))
         if values.count(values[0]) == len(values):
             return Same(values[0])
-        numbers = self._numbers(values, float in types) if types & {int, float} else None
+        numbers = self._numbers(values, firsts) if types & {int, float} else None
         return numbers or Plain(values)
 
     def _mixed(self, values: Sequence[Any], kinds: Sequence[Any]) -> Mixed:
@@ -119,7 +128,7 @@ class _Packer:
         order = self.column([indices[kind] for kind in kinds])
         return Mixed(order, [self.column(group) for group in groups.values()])
 
-    def _numbers(self, values: Sequence[Any], fractional: bool) -> Numbers | None:
+    def _numbers(self, values: Sequence[Any], firsts: np.ndarray | None) -> Numbers | None:
         self._pause()
         array = np.array(values, float)
         largest = np.abs(array).max()
@@ -131,9 +140,18 @@ class _Packer:
                 break
         else:
             return None
-        orders = [whole.astype(np.int64)]
-        for _ in range(2):
-            orders.append(np.diff(orders[-1], prepend=0))
+        integers, scale = whole.astype(np.int64), decimals if type(values[0]) is float else None
+        if firsts is None or len(firsts) == len(values):
+            return Numbers(scale, self._integers(integers))
+        steps = np.delete(np.diff(integers, prepend=0), firsts)
+        return Numbers(scale, self._integers(integers[firsts]), self._integers(steps))
+
+    def _integers(self, integers: np.ndarray) -> Integers:
+        orders = np.tile(integers, (3, 1))
+        orders[1:, 1:] -= integers[:-1]
+        orders[2, 1:] -= orders[1, :-1]
+        medians = np.partition(orders, middle := len(integers) // 2)[:, middle]
+        orders -= medians[:, None]
         differences = int(np.log1p(np.abs(orders)).sum(1).argmin())
         signed = orders[differences]
         unsigned = ((signed << 1) ^ (signed >> 63)).astype("<u8")  # 0, -1, 1, -2 as 0, 1, 2, 3
@@ -142,7 +160,7 @@ class _Packer:
             self._planes += self._zlib.compress(plane.tobytes())
             if len(plane) >= _OWN_CODE:
                 self._planes += self._zlib.flush(zlib.Z_BLOCK)
-        return Numbers(decimals if fractional else None, differences, planes)
+        return Integers(differences, int(medians[differences]), planes)
 
 
 class _Unpacker:
@@ -150,7 +168,9 @@ class _Unpacker:
         self._planes = planes
         self._without = without
 
-    def values(self, column: Column, count: int, wanted: bool = True) -> Sequence[Any]:
+    def values(
+        self, column: Column, count: int, wanted: bool = True, firsts: np.ndarray | None = None
+    ) -> Sequence[Any]:
         """A column that is not `wanted` is only read past."""
         match column:
             case Plain():
@@ -158,7 +178,7 @@ class _Unpacker:
             case Same():
                 return [column.value] * count
             case Numbers():
-                array = self._numbers(column, count)
+                array = self._numbers(column, count, firsts)
                 return array.tolist() if wanted else ()
             case Objects():
                 rows: list[dict[str, Any]] = [{} for _ in range(count)]
@@ -171,11 +191,13 @@ class _Unpacker:
                         row[key] = value
                 return rows
             case Pairs():
-                sides = [self.values(side, count, wanted) for side in (column.first, column.second)]
-                return list(map(list, zip(*sides, strict=True))) if wanted else ()
+                first = self.values(column.first, count, wanted, firsts)
+                second = self.values(column.second, count, wanted, firsts)
+                return list(map(list, zip(first, second, strict=True))) if wanted else ()
             case Arrays():
-                ends = [0, *itertools.accumulate(self.values(column.lengths, count))]
-                items = self.values(column.items, ends[-1], wanted)
+                lengths = self.values(column.lengths, count)
+                ends = [0, *itertools.accumulate(lengths)]
+                items = self.values(column.items, ends[-1], wanted, _firsts(lengths))
                 return [items[start:end] for start, end in itertools.pairwise(ends)]
             case Mixed():
                 kinds = self.values(column.kinds, count)
@@ -185,15 +207,31 @@ class _Unpacker:
                 ]
                 return [next(groups[kind]) for kind in kinds] if wanted else ()
 
-    def _numbers(self, column: Numbers, count: int) -> np.ndarray:
+    def _numbers(self, column: Numbers, count: int, firsts: np.ndarray | None) -> np.ndarray:
+        if column.steps is None or firsts is None:
+            array = self._integers(column.values, count)
+        else:
+            starts = self._integers(column.values, len(firsts))
+            steps = self._integers(column.steps, count - len(firsts))
+            array = np.insert(steps, firsts - np.arange(len(firsts)), 0).cumsum()
+            array += (starts - array[firsts]).repeat(np.diff(firsts, append=count))
+        return array if column.decimals is None else array / 10**column.decimals
+
+    def _integers(self, column: Integers, count: int) -> np.ndarray:
         planes = np.frombuffer(self._planes.read(column.planes * count), np.uint8)
         octets = np.zeros((count, 8), np.uint8)
         octets[:, : column.planes] = planes.reshape(-1, count).T
         unsigned = octets.view("<i8").ravel()
-        array = (unsigned >> 1) ^ -(unsigned & 1)
+        array = ((unsigned >> 1) ^ -(unsigned & 1)) + column.median
         for _ in range(column.differences):
             array = array.cumsum()
-        return array if column.decimals is None else array / 10**column.decimals
+        return array
+
+
+def _firsts(lengths: Sequence[int]) -> np.ndarray:
+    """Where each array that has items begins, when they are laid end to end."""
+    sizes = np.array(lengths)
+    return (sizes.cumsum() - sizes)[sizes > 0]
 
 
 def _holds_arrays(column: Column) -> bool:
