@@ -7,6 +7,7 @@ import time
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 
+import click
 import numpy as np
 from daemon_scenes import one_cell
 
@@ -15,7 +16,7 @@ from cytoloop.service.launch import DaemonProcess
 from cytoloop.service.record.writing import Recorder
 from cytoloop.service.settings import ServeSettings
 
-ROUNDS, FRAMES = 30, 232  # a whole number of passes over the movie
+FRAMES = 232  # a whole number of passes over the movie
 
 
 def serve_with_switch(settings: ServeSettings, recording: Synchronized) -> None:
@@ -25,21 +26,24 @@ def serve_with_switch(settings: ServeSettings, recording: Synchronized) -> None:
     serve(settings)
 
 
-def main() -> None:
+@click.command(help=__doc__)
+@click.option("--rounds", default=30)
+def main(rounds: int) -> None:
     images, mark = one_cell()
     seconds: dict[bool, list[float]] = {True: [], False: []}
-    recording = multiprocessing.RawValue("b", True)
+    spawn = multiprocessing.get_context("spawn")  # OpenCV hangs in a forked process
+    recording = spawn.RawValue("b", True)
     with tempfile.TemporaryDirectory() as scratch:
         with DaemonProcess(Path(scratch)) as ports:  # only to find free ones
             places = {name: getattr(ports, name) for name in ("control", "publish", "metrics")}
         settings = ServeSettings(data=scratch, **places)
-        daemon = multiprocessing.Process(target=serve_with_switch, args=(settings, recording))
+        daemon = spawn.Process(target=serve_with_switch, args=(settings, recording), daemon=True)
         daemon.start()
         with ports.client() as client:
             client.track(next(images), marks=[mark])
             for image in itertools.islice(images, 2 * FRAMES):
                 client.track(image)
-            for on in (True, False) * ROUNDS:
+            for on in (True, False) * rounds:
                 recording.value = on
                 for image in itertools.islice(images, FRAMES):
                     began = time.perf_counter()
