@@ -65,7 +65,11 @@ def test_a_cell_marked_on_a_later_frame_is_followed(movies, scenes):
         ("a.tif b.tif --out t.csv --cells old.csv", "several positions (a, b)"),
         ("a.tif --out old.csv --diameter 20 --channel GFP", "no channel 'GFP'"),
         ("a.tif --out old.csv --diameter 20 --video t.gif", "end its name with .mp4"),
-        ("a.tif --out old.csv --diameter 20 --method DEFAULT", "use default, he2017"),
+        pytest.param(
+            "a.tif --out old.csv --diameter 20 --method DEFAULT",
+            "use default, he2017",
+            marks=pytest.mark.torch,
+        ),
         ("a.tif --out old.csv --diameter 20 --masks m.png", "end its name with .tif"),
         ("a.tif --out t.csv --diameter 20 --masks a.tif", "a.tif is an input"),
         ("a.tif --out t.csv --segmentation b.tif --masks b.tif", "b.tif is an input"),
@@ -179,18 +183,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_result(movies):
         workers = {}
         for name in "12":
             start = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-            options = [
-                "--name",
-                f"w{name}",
-                "--nthreads",
-                "1",
-                "--no-nanny",
-                "--no-dashboard",
-                "--host",
-                "127.0.0.1",
-            ]
+            options = f"--name w{name} --nthreads 1 --no-nanny --no-dashboard --host 127.0.0.1"
             worker = stack.enter_context(
-                subprocess.Popen(start + options, stderr=subprocess.DEVNULL)
+                subprocess.Popen(start + options.split(), stderr=subprocess.DEVNULL)
             )
             stack.callback(worker.kill)
             workers[f"w{name}"] = worker
