@@ -1,9 +1,13 @@
 import itertools
+import os
 from contextlib import ExitStack
 
 import pytest
 
 from cytoloop.service.launch import DaemonProcess
+
+# Or each of the many processes that tests start would compile the project again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture

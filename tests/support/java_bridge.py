@@ -76,6 +76,7 @@ class JavaBridge:
         self.objects = {}
         self.calls = Counter()
         self.stalled = False
+        self.unanswered = None  # the request that it has stalled on
         self.overreads = 0  # peeks past an image's end, each of which may crash the real one
         self._codes = itertools.count()
         self.start()
@@ -107,7 +108,7 @@ class JavaBridge:
                 if socket.poll(50):
                     request = json.loads(socket.recv().decode("iso-8859-1"))
                     while self.stalled and not self._dying.wait(0.05):
-                        pass
+                        self.unanswered = request
                     try:
                         reply, *parts = self._answer(request)
                     except Exception as error:

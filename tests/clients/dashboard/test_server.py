@@ -95,6 +95,7 @@ def test_a_dashboard_started_late_has_the_trails_and_the_table(daemon, client):
 def test_a_view_is_sent_once_and_shows_marks_made_between_frames(dashboard, client):
     scene = Scene(client)
     run = scene.play().run
+    dashboard.await_status(client)
 
     def view(**query):
         return dashboard.ask("view", stream="default", **query)

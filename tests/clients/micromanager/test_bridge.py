@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -33,8 +35,12 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
-def restart_live(core, **properties):
+def restart_live(bridge, **properties):
+    """A peek that was already on its way, which nothing could prevent, is let through first."""
+    core = bridge.core
     core.stopSequenceAcquisition()
+    calls = bridge.calls.total()
+    wait_until(lambda: bridge.calls.total() >= calls + 2, timeout=60)
     for name, value in properties.items():
         core.setProperty("Camera", name, value)
     core.startContinuousSequenceAcquisition(0)
@@ -60,7 +66,7 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
         says("Live mode is off")
         core.setXYPosition(30, -20)
         core.waitForSystem()
-        restart_live(core)
+        restart_live(bridge)
         frame = next_frames(3)
         assert (frame.stage_x, frame.stage_y) == pytest.approx((30, -20), abs=0.1)
         assert frame.pixel_size == core.getPixelSizeUm()
@@ -70,13 +76,13 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
         core.setStateLabel("Objective", "Nikon 40X Plan Fluor ELWD")
         wait_until(lambda: "40X" in client.latest().optics)
         for binning in (4, 1, 2, 1):
-            restart_live(core, Binning=binning)
+            restart_live(bridge, Binning=binning)
             next_frames(1)
         assert not bridge.overreads
 
         held = len(bridge.objects)
         for pixel_type in ("8bit", "32bit", "32bitRGB", "64bitRGB", "16bit"):
-            restart_live(core, PixelType=pixel_type)
+            restart_live(bridge, PixelType=pixel_type)
             assert next_frames(4).shape == (64, 64)
         assert client.status().rejected == 0
         assert len(bridge.objects) <= held + 1
@@ -92,13 +98,18 @@ def test_the_daemon_reads_live_mode_whatever_micro_manager_does(bridge, start_da
     assert not {"snapImage", "setXYPosition", "waitForDevice"} & bridge.calls.keys()
 
 
-def test_a_stalled_move_fails_in_time_and_is_not_sent_again(bridge):
+def test_a_stalled_move_fails_in_time_and_is_not_sent_again(bridge, monkeypatch):
+    def clock():
+        """It jumps past the deadline once the move has arrived, however long that takes."""
+        return time.monotonic() + 41 * bool(bridge.stalled and bridge.unanswered)
+
+    monkeypatch.setattr(bridging, "time", SimpleNamespace(monotonic=clock))
     bridge.has_window = False
-    with RemoteMicroscope(bridge.port, deadline=2) as stage:
+    with RemoteMicroscope(bridge.port, deadline=40) as stage:
         stage.move_to(np.float32(3), np.int64(6))
         wait_until(lambda: stage.position() == pytest.approx((3, 6), abs=0.1))
         bridge.stalled = True
-        with pytest.raises(ValueError, match="has not answered for 2 s"):
+        with pytest.raises(ValueError, match="has not answered for 40 s"):
             stage.move_to(9, 9)
         bridge.stalled = False
         wait_until(lambda: stage.position() == pytest.approx((9, 9), abs=0.1))

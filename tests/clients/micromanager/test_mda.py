@@ -67,7 +67,7 @@ def test_the_acquisition_outlives_the_daemon(start_daemon, caplog):
         @lapse.core.mda.events.eventStarted.connect
         def crash(event):
             if event.index["t"] == 0:
-                client.timeout = 0.3
+                client.timeout = 0.1
                 daemon.kill()
 
         assert lapse.run(time_points(6)) == [0] * 6

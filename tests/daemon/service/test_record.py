@@ -1,3 +1,4 @@
+import math
 import sqlite3
 import threading
 import time
@@ -17,7 +18,8 @@ from support.waiting import wait_until
 
 
 @pytest.fixture
-def experiment(tmp_path):
+def experiment(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "JOURNAL_SECONDS", math.inf)  # tests count on the open journal
     with Storage(tmp_path) as storage:
         opened = Experiment(ServeSettings(seed=5), storage)
         opened.begin("first try")

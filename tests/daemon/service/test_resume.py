@@ -20,10 +20,17 @@ from support.live import image, is_on, mark, plain_requests
 from support.waiting import wait_until
 
 
-def test_a_killed_daemon_carries_on_where_it_last_answered(start_daemon):
-    daemon = start_daemon()
+@pytest.fixture(scope="module")
+def shared_daemon(tmp_path_factory):
+    """Not the other modules', as these tests kill it and damage its files."""
+    folder = tmp_path_factory.mktemp("resume")
+    with DaemonProcess(folder / "data", log=folder / "daemon.log") as process:
+        yield process
+
+
+def test_a_killed_daemon_carries_on_where_it_last_answered(daemon):
     calibration = Calibration(matrix=((0, 1), (1, 0)))
-    with daemon.client() as client:
+    with daemon.client(timeout=120) as client:  # one request waits for a whole start
         client.calibrate(calibration)
         answers = [client.track(image(n), frame=n, marks=[mark()] * (n == 0)) for n in range(5)]
         [kept, dropped] = client.mark(mark("b", 4, cell=1), mark("c", 4, cell=2))
@@ -52,8 +59,7 @@ def test_a_killed_daemon_carries_on_where_it_last_answered(start_daemon):
     assert is_on(cells["a"], 5) and is_on(cells["b"], 5, cell=1)
 
 
-def test_models_come_from_the_checkpoint_unless_it_is_damaged(start_daemon):
-    daemon = start_daemon()
+def test_models_come_from_the_checkpoint_unless_it_is_damaged(daemon):
     with daemon.client() as client:
         client.track(image(0), marks=[mark()])
         client.find_all(20)
@@ -93,17 +99,17 @@ def test_two_daemons_cannot_share_a_folder(daemon, tmp_path):
         DaemonProcess(daemon.data, log=tmp_path / "log")
 
 
-def test_a_jump_of_the_field_is_measured_across_a_kill(start_daemon):
-    centres, daemon = scatter(12, shape=(192, 200)), start_daemon("--diameter", 20)
+def test_a_jump_of_the_field_is_measured_across_a_kill(daemon):
+    centres = scatter(12, shape=(192, 200))
     with daemon.client() as client:
+        client.find_all(20)
         client.track(draw(centres))
         daemon.kill()
         daemon.start()
         assert client.track(draw(centres + 45, 1)).shift == pytest.approx((45, 0), abs=2)
 
 
-def test_no_id_is_given_twice_after_a_power_cut(start_daemon):
-    daemon = start_daemon()
+def test_no_id_is_given_twice_after_a_power_cut(daemon):
     with daemon.client() as client:
         client.track(image(0), marks=[mark()])
         [journal] = find_run(daemon.data).glob("*.journal")
@@ -116,8 +122,7 @@ def test_no_id_is_given_twice_after_a_power_cut(start_daemon):
     assert new.cell > max(cell.cell for cell in given)
 
 
-def test_edits_carry_on_over_a_kill_before_the_next_frame(start_daemon):
-    daemon = start_daemon()
+def test_edits_carry_on_over_a_kill_before_the_next_frame(daemon):
     with daemon.client() as client:
         client.track(image(0), marks=[mark("a"), mark("b", cell=1)])
         client.rename("a", "anna")
