@@ -2,7 +2,8 @@
 
     python benchmarks/long_movie.py [--frames 20000] [KIND...]
 
-Each figure is for a whole process, start-up included. The long movie's pixels come to 1.5 GB.
+Each figure is for a whole process, start-up included, apart from the time for a frame: that is in
+the first and in the last tenth of the movie. The long movie's pixels come to 1.5 GB.
 It needs Linux.
 """
 
@@ -23,9 +24,13 @@ from cytoloop_models.simulator import Recipe, simulate
 
 SHAPE = (192, 192)
 READ = """
-import sys
+import sys, time
 from cytoloop.formats.movies import open_movie
-assert sum(1 for _ in open_movie(sys.argv[1])) == int(sys.argv[2])
+clock = [time.process_time() for _ in open_movie(sys.argv[1])]
+assert len(clock) == int(sys.argv[2])
+tenth = len(clock) // 10
+first, last = (1000 * (clock[n + tenth] - clock[n]) / tenth for n in (0, -tenth - 1))
+print(f"{first:.2f} to {last:.2f} ms a frame", end=", ")
 """
 TRACK = """
 from cytoloop.cli import main
