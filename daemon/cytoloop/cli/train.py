@@ -49,7 +49,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     metavar="SHARE",
     help="The share of the images kept back to measure accuracy.",
 )
-@click.option("--steps", type=click.IntRange(1), help="[default: 1000; from scratch, 64000]")
+@click.option("--steps", type=click.IntRange(1), help="[default: 1000; from scratch, 102400]")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0)
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu")
 def train(

@@ -55,7 +55,7 @@ def spread_cells(rng: Generator, look: Look) -> Kind:
         tails=sometimes(rng, 0.8, 0.2, 0.8),
         tail_strength=rng.uniform(0.25, 0.9),
     )
-    return log_uniform(rng, 0.04, 0.45), {
+    return log_uniform(rng, 0.03, 0.6), {
         "elongation": log_uniform(rng, 1.3, 8),
         "size_spread": rng.uniform(0.12, 0.42),
         "roughness": rng.uniform(0.06, 0.22),
@@ -220,13 +220,15 @@ def yeast(rng: Generator, look: Look) -> Kind:
 
 def rods(rng: Generator, look: Look) -> Kind:
     """Bacteria: alone, in colonies, or in the channels of a mother machine."""
-    colony, machine = rng.random() < 0.7, rng.random() < 0.15
+    colony, machine = rng.random() < 0.75, rng.random() < 0.2
     look = replace(
         _featureless(look),
         unevenness=look.unevenness / 2,
-        cleft=rng.uniform(0.2, 1),
+        cleft=rng.uniform(0.25, 1),
+        seam_width=rng.uniform(0.08, 0.4),
+        mottle=look.mottle * rng.uniform(0.2, 1.2),
         glow=rng.uniform(0, 0.2),
-        halo=sometimes(rng, 0.9, 0.4, 1.3),
+        halo=sometimes(rng, 0.6 if machine else 0.9, 0.3, 1.3),
         halo_width=log_uniform(rng, 0.1, 0.5),
         flare=sometimes(rng, 0.75, 0, 3.5),
         blur=log_uniform(rng, 0.02, 0.07),
@@ -234,15 +236,15 @@ def rods(rng: Generator, look: Look) -> Kind:
         channel_width=rng.uniform(1.2, 2.2),
         channel_depth=rng.uniform(0.05, 0.45),
     )
-    return log_uniform(rng, 0.15, 0.8) if colony else log_uniform(rng, 0.03, 0.25), {
+    return log_uniform(rng, 0.2, 1) if colony else log_uniform(rng, 0.03, 0.25), {
         "walled": True,
         "rod": True,
         "channel_pitch": rng.uniform(3.5, 8) * machine,
-        "elongation": log_uniform(rng, 2, 7),
+        "elongation": log_uniform(rng, 2, 4 if machine else 8),
         "size_spread": rng.uniform(0.02, 0.08),
         "taper": sometimes(rng, 0.2, 0, 1),
         "bend": 0 if machine else sometimes(rng, 0.5, 0, 0.25),
-        "spacing": rng.uniform(0.86, 1.12),
+        "spacing": rng.uniform(0.9 if machine else 0.74, 1.08),
         "clumping": rng.uniform(0.85, 1) if colony else 0,
         "speed": log_uniform(rng, 0.002, 0.02 if colony else 0.2),
         "spin": sometimes(rng, 0.5, 0, 0.02 if colony else 0.15),
@@ -259,17 +261,21 @@ def filaments(rng: Generator, look: Look) -> Kind:
     worm = rng.random() < 0.4
     thin = replace(
         fields["look"],
-        blur=log_uniform(rng, 0.008, 0.025),
-        halo_width=log_uniform(rng, 0.05, 0.2),
+        blur=log_uniform(rng, 0.005, 0.02),
+        halo=sometimes(rng, 0.7, 0.1, 1),
+        halo_width=log_uniform(rng, 0.04, 0.2),
+        flare=sometimes(rng, 0.4, 0, 2),
+        unevenness=rng.uniform(0.05, 0.4),
         fringe_width=look.fringe_width / 3,
         grain=look.grain / 2,
         granules=look.granules / (1 if worm else 3),
         absorption=rng.uniform(0.3, 1),
     )
-    return log_uniform(rng, 0.02, 0.25), fields | {
+    return log_uniform(rng, 0.05, 0.4), fields | {
         "channel_pitch": 0,
-        "elongation": log_uniform(rng, 5, 20),
-        "size_spread": rng.uniform(0.03, 0.25),
+        "elongation": log_uniform(rng, 5, 30),
+        "size_spread": rng.uniform(0.03, 0.4),
+        "spacing": rng.uniform(0.9, 1.1),
         "taper": sometimes(rng, 0.6, 0.3, 1),
         "bend": rng.uniform(0, 0.4),
         "undulation": rng.uniform(0.3, 0.8) if worm else sometimes(rng, 0.6, 0, 0.6),
@@ -308,7 +314,7 @@ def _featureless(look: Look) -> Look:
 
 def clean(rng: Generator, look: Look) -> Kind:
     """Compact cells under good optics, whose mitoses differ from the rest in little but shape."""
-    typical = Look(shear_angle=look.shear_angle)
+    typical = Look(shear_angle=look.shear_angle, shine=sometimes(rng, 0.7, 0, 0.8))
     varied = {name: value * rng.lognormal(0, 0.25) for name, value in vars(typical).items()}
     return log_uniform(rng, 0.04, 0.4), {
         "elongation": rng.uniform(1.2, 2),
@@ -333,17 +339,17 @@ def blobs(rng: Generator, look: Look) -> Kind:
 
 FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     nuclei: {"fluorescence": 8.5},
-    spread_cells: {"fluorescence": 7, "phase": 7, "dic": 2, "brightfield": 2},
-    spindles: {"fluorescence": 1, "phase": 7, "brightfield": 0.5},
+    spread_cells: {"fluorescence": 9, "phase": 8, "dic": 2, "brightfield": 2},
+    spindles: {"fluorescence": 1, "phase": 9, "brightfield": 0.5},
     sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
     flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
     blobs: {"fluorescence": 1.2, "brightfield": 3.5},
     ovals: {"phase": 1.5, "dic": 3, "brightfield": 1.5},
-    clean: {"fluorescence": 0.5, "phase": 0.6, "dic": 1.5, "brightfield": 0.8},
+    clean: {"fluorescence": 0.5, "phase": 0.6, "dic": 3, "brightfield": 0.8},
     yeast: {"fluorescence": 0.5, "phase": 1.5, "dic": 0.8, "brightfield": 1.8},
-    rods: {"fluorescence": 1.2, "phase": 7, "dic": 0.5, "brightfield": 1.2},
-    filaments: {"fluorescence": 0.4, "phase": 3, "dic": 0.2, "brightfield": 1.2},
+    rods: {"fluorescence": 1.5, "phase": 11, "dic": 0.5, "brightfield": 2},
+    filaments: {"fluorescence": 0.4, "phase": 4, "dic": 0.2, "brightfield": 1.2},
 }
 
 

@@ -87,7 +87,7 @@ class Recipe:
     @classmethod
     def random(cls, rng: np.random.Generator, **fixed: Any) -> "Recipe":
         """Any kind of cell under any optics, apart from the fields given."""
-        modality = fixed.get("modality") or MODALITIES[rng.choice(4, p=(0.32, 0.27, 0.24, 0.17))]
+        modality = fixed.get("modality") or MODALITIES[rng.choice(4, p=(0.31, 0.34, 0.22, 0.13))]
         coverage, kind = random_kind(rng, modality)
         common: dict[str, Any] = {
             "modality": modality,
@@ -99,7 +99,7 @@ class Recipe:
             "attachment": sometimes(rng, 0.5, 0, 8),
             "mitosis_frames": log_uniform(rng, 2, 10),
             "shortest_cycle": log_uniform(rng, 15, 80),
-            "outliers": sometimes(rng, 0.25, 0, 0.2),
+            "outliers": sometimes(rng, 0.3, 0, 0.25),
             "spin": sometimes(rng, 0.5, 0, 0.25),
             "deformation": log_uniform(rng, 0.04, 0.3),
         }

@@ -18,9 +18,7 @@ from cytoloop_models.training.targets import make_targets
 
 _CROP_SIDES = (48, 64, 64, 80, 96, 96, 128, 128)  # live, it sees small windows and whole frames
 _BATCH_PIXELS = 2 * 4 * 128 * 128
-_WARM_UP_STEPS = 20
-_DECAY_SHARE = 0.8  # of the steps, at the end
-_LATE_SHARE, _LATE_CLASS_WEIGHT = 0.636, 4.0  # mitosis gets more weight once cells are found
+_LATE_SHARE, _LATE_CLASS_WEIGHT = 0.4, 4.0  # mitosis gets more weight once cells are found
 _AVERAGINGS = 1000  # in a run, of which the average remembers about the last twenty
 
 
@@ -44,10 +42,9 @@ class Training:
 
     def run(self) -> Iterator[dict[str, float]]:
         """Take the steps that are left, and yield the terms of the loss after each."""
-        _, steps, learning_rate = self._schedule
+        steps = self._schedule.steps
         while self.step < steps:
-            ramp = min((self.step + 1) / _WARM_UP_STEPS, 1, (1 - self.step / steps) / _DECAY_SHARE)
-            terms = self._learn(self._batch(), learning_rate * ramp)
+            terms = self._learn(self._batch(), self._schedule.rate_at(self.step))
             self.step += 1
             if (steps - self.step) % max(steps // _AVERAGINGS, 1) == 0:
                 self._average.update_parameters(self.trunk)

@@ -51,7 +51,8 @@ def simulated_pair(rng: np.random.Generator) -> Pair:
     first = simulated_scene(specimen, view)
     specimen.advance(rng.choice([1, 1, 1, 2, 3, 5]))
     second = simulated_scene(specimen, view)
-    places = ripples(view.shape, min(width / 16, 1) * (0.4 if recipe.walled else 1), rng)
+    stiff = recipe.walled and not recipe.undulation
+    places = ripples(view.shape, min(width / 16, 1) * (0.4 if stiff else 1), rng)
     return Pair(distort(first, places), distort(second, places), _STEP)
 
 
