@@ -15,6 +15,7 @@ from cytoloop_models.simulator.view import Floats, View
 SUBPIXEL_BITS = 4
 FULL = 60  # the grey level that stands for a typical cell's matter while drawing
 _THINNEST_OUTLINED = 0.1  # diameters
+_BLUR = 0.035  # diameters
 
 Stroke = tuple[Floats, float, float]  # its points, its width in diameters, and its matter
 
@@ -46,19 +47,24 @@ class Clutter:
         for path, pen, strength in strokes:
             # Smoothing adds a pixel to the width.
             _draw(canvas, path, pen * self._diameter - 1, strength * FULL, cv2.LINE_AA)
-        return blur(canvas.astype(np.float32) / FULL, 0.035 * self._diameter)
+        return blur(canvas.astype(np.float32) / FULL, _BLUR * self._diameter)
 
 
 def with_tails(land: Territories) -> NDArray[np.int32]:
-    """The cells' labels, with those of their tails that are wide enough to outline."""
+    """The cells' labels, with those of their tails that are wide enough to outline.
+
+    In fluorescence that is all of them, with their blur: whatever shines is taken for the cell.
+    """
     labels, recipe = land.labels(), land.recipe
     glowing = recipe.modality == "phase" and recipe.look.glow > 1  # bright cells, dark tails
     if not recipe.look.tails or recipe.target == "nucleus" or glowing:
         return labels
     tails = np.zeros_like(labels)
+    shining = recipe.modality == "fluorescence"
     for index, (path, pen, _) in _tails(land):
-        if pen > _THINNEST_OUTLINED:
-            _draw(tails, path, pen * recipe.diameter - 0.5, land.cells[index].id, cv2.LINE_8)
+        if shining or pen > _THINNEST_OUTLINED:
+            width = (pen + _BLUR * shining) * recipe.diameter - 0.5
+            _draw(tails, path, width, land.cells[index].id, cv2.LINE_8)
     return np.where(labels > 0, labels, tails)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from cytoloop_models.simulator.look import Look, log_uniform, sometimes
+from cytoloop_models.simulator.look import SHARP_EDGE, Look, log_uniform, sometimes
 
 Kind = tuple[float, dict[str, Any]]
 
@@ -17,6 +17,7 @@ Kind = tuple[float, dict[str, Any]]
 def nuclei(rng: Generator, look: Look) -> Kind:
     look = replace(
         look,
+        unevenness=1.2 * look.unevenness,
         plateau=rng.uniform(0.55, 1),
         cleft=rng.uniform(-0.1, 0.5),
         nucleus=0,
@@ -46,14 +47,14 @@ def spread_cells(rng: Generator, look: Look) -> Kind:
     """Fibroblasts and their like: long, branched, and thin at the edges."""
     look = replace(
         look,
-        plateau=log_uniform(rng, 0.08, 0.7),
-        skirt=rng.uniform(0.1, 0.5),
+        plateau=log_uniform(rng, 0.05, 0.7),
+        skirt=log_uniform(rng, 0.06, 0.5),
         blotchiness=look.blotchiness * 1.6,
         apron=0,
         mottle=look.mottle * 1.3,
         nucleus=0.15 + look.nucleus * 0.7,
-        tails=sometimes(rng, 0.8, 0.2, 0.8),
-        tail_strength=rng.uniform(0.25, 0.9),
+        tails=sometimes(rng, 0.85, 0.2, 0.85),
+        tail_strength=log_uniform(rng, 0.12, 0.8),
     )
     return log_uniform(rng, 0.03, 0.6), {
         "elongation": log_uniform(rng, 1.3, 8),
@@ -327,6 +328,8 @@ def blobs(rng: Generator, look: Look) -> Kind:
     """Beads, and cells too small or too far from focus to show any detail."""
     plain = Look(nucleus=0, nucleoli=0, granules=0, mottle=0, unevenness=look.unevenness / 2)
     plain = replace(plain, plateau=rng.uniform(0.3, 1), blur=log_uniform(rng, 0.02, 0.22))
+    if rng.random() < 0.5:  # evenly filled, up to a sharp edge
+        plain = replace(plain, plateau=1, edge_width=SHARP_EDGE, blur=log_uniform(rng, 0.01, 0.06))
     plain = replace(plain, absorption=1, fringe_width=0.005, backdrop=look.backdrop / 4)
     return log_uniform(rng, 0.02, 0.4), {
         "elongation": 1 + sometimes(rng, 0.5, 0, 1.5) ** 2,
@@ -344,7 +347,7 @@ FAMILIES: dict[Callable[[Generator, Look], Kind], dict[str, float]] = {
     sheet: {"fluorescence": 2, "phase": 2, "dic": 6, "brightfield": 7},
     flat_cells: {"fluorescence": 0.5, "phase": 3, "dic": 10, "brightfield": 3},
     round_cells: {"fluorescence": 1.5, "phase": 2, "dic": 2, "brightfield": 3},
-    blobs: {"fluorescence": 1.2, "brightfield": 3.5},
+    blobs: {"fluorescence": 2, "brightfield": 3.5},
     ovals: {"phase": 1.5, "dic": 3, "brightfield": 1.5},
     clean: {"fluorescence": 0.5, "phase": 0.6, "dic": 3, "brightfield": 0.8},
     yeast: {"fluorescence": 0.5, "phase": 1.5, "dic": 0.8, "brightfield": 1.8},

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SHARP_EDGE = 0.01  # as an `edge_width`: it rises within a pixel
+
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cytoloop_models.simulator.cell import GENES, Cell
+from cytoloop_models.simulator.look import SHARP_EDGE
 from cytoloop_models.simulator.recipe import Recipe
 from cytoloop_models.simulator.rods import Rods
 from cytoloop_models.simulator.view import Floats, View
@@ -89,7 +90,8 @@ class Territories:
 
     def labels(self) -> NDArray[np.int32]:
         """Each cell's id on the pixels that a user would mark as that cell, and 0 elsewhere."""
-        inside = self.score < 0
+        sharp = self.recipe.look.edge_width <= SHARP_EDGE  # and so outlined halfway up
+        inside = self.depth * self.paint(self.widths) > 0.5 if sharp else self.score < 0
         if self.recipe.target == "nucleus":
             inside &= self.from_nucleus < self.paint(1.1 + 3 * self.roundings**3)
         ids = np.array([*(cell.id for cell in self.cells), 0], np.int32)
