@@ -5,6 +5,12 @@ from contextlib import ExitStack
 import pytest
 
 from cytoloop.service.launch import DaemonProcess
+from cytoloop.tracking import compiled
+
+
+def pytest_sessionstart():
+    """Or the first daemons would each run slowly, and compile on the side."""
+    compiled.load()
 
 # Or each of the many processes that tests start would compile the project again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -57,7 +57,9 @@ def score_finding(weights: Path, scenes: Sequence[Scene]) -> Finding:
         reported, cells = reported + len(found), cells + len(true.ids)
         if len(found) and len(true.ids):
             centres = true.centres @ (1, 1j)
-            first, second = near_pairs(centres, found, true.sizes.max(1))
+            first, second = near_pairs(
+                centres.astype("c8"), found.astype("c8"), true.sizes.max(1).astype("f4")
+            )
             apart = found[second] - centres[first]
             inside = (true.sizes[first] / 2 >= np.abs([apart.real, apart.imag]).T).all(1)
             hits += len(best_pairs(first[inside], second[inside], -np.abs(apart[inside])))

@@ -19,18 +19,14 @@ _MODES: tuple[Mode, ...] = ("all", 1, "all", "given", "all", 3, "all", 12, "give
 
 # The first round has to track somehow.
 FIRST_GUESS = Scorers(
-    merge=lambda features, *_: -1 - features["contact"] - features["dip"].clip(0),
-    link=lambda features, *_: (
-        5 + features["density"] + 3 * features["overlap"] - 10 * features["head fall"]
-    ),
-    hold=lambda features, *_: (
-        2 * features["on cells"] - features["undetected"] - 5 * features["head fall"]
-    ),
-    identity=lambda features, *_: -features["link doubt"],
-    arrival=lambda features, *_: features["score"] - 0.4,
-    division=lambda features, *_: -3 - 3 * features["off centre"] - 5 * features["unevenness"],
-    mitosis=lambda features, *_: features["mitosis"],
-    death=lambda features, *_: features["mean dead"] - 0.7,
+    merge=lambda cases, *_: -1 - cases.contact - cases.dip.clip(0),
+    link=lambda cases, *_: 5 + cases.density + 3 * cases.overlap - 10 * cases.head_fall,
+    hold=lambda cases, *_: 2 * cases.on_cells - cases.undetected - 5 * cases.head_fall,
+    identity=lambda cases, *_: -cases.link_doubt,
+    arrival=lambda cases, *_: cases.score - 0.4,
+    division=lambda cases, *_: -3 - 3 * cases.off_centre - 5 * cases.unevenness,
+    mitosis=lambda cases, *_: cases.mitosis,
+    death=lambda cases, *_: cases.mean_dead - 0.7,
 )
 
 

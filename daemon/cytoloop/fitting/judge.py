@@ -9,21 +9,29 @@ import numpy as np
 from cytoloop.fitting.movies import Movie
 from cytoloop.fitting.replay import Mode, Replay
 from cytoloop.tracking.detect.detections import Detections, View
-from cytoloop.tracking.detect.windows import Grid
+from cytoloop.tracking.detect.fragments import Fragments
+from cytoloop.tracking.detect.grid import Grid, places_of
+from cytoloop.tracking.detect.merging import Borders, Groups, MergeFeatures
+from cytoloop.tracking.lineage.lives import Lives
+from cytoloop.tracking.link.history import History, Sightings
+from cytoloop.tracking.link.identity import Identities
+from cytoloop.tracking.link.matching import LinkFeatures
 from cytoloop.tracking.neighbours import best_pairs
-from cytoloop.tracking.scorers import Features, Scorer, Scorers
+from cytoloop.tracking.scorers import Scorer, Scorers, as_matrix
 from cytoloop.tracking.settings import TrackingSettings
+from cytoloop.tracking.table import Table
 from cytoloop_models.masks import measure_regions
 from cytoloop_models.runtime import Runner
 
 UNKNOWN = -1  # as an answer
+_UNTRACKED = 4  # one in so many questions of merging is also put without the forecast
 _ENOUGH = 4  # of a body's points on a true cell, for it to be on that cell
 
 
 class Cases(NamedTuple):
     """The questions of one call. For links, also the track and the detection of each."""
 
-    features: Features
+    features: Table
     answers: np.ndarray  # 1, 0 or UNKNOWN
     pairs: tuple[np.ndarray, np.ndarray] | None
 
@@ -57,12 +65,11 @@ class Judge:
     def _noting(self, name: str, scorer: Scorer) -> Scorer:
         answer: Callable[..., np.ndarray] = getattr(self, f"_{name}")
 
-        def noting(features: Features, *subjects: Any) -> np.ndarray:
-            copies = {name: np.array(values, np.float32) for name, values in features.items()}
-            answers = answer(features, *subjects).astype(np.int8)
-            self._cases[name].append(
-                Cases(copies, answers, subjects[2:] if name == "link" else None)
-            )
+        def noting(features: Table, *subjects: Any) -> np.ndarray:
+            if len(features):
+                answers = answer(features, *subjects).astype(np.int8)
+                pairs = subjects[2:] if name == "link" else None
+                self._cases[name].append(Cases(features, answers, pairs))
             return scorer(features, *subjects)
 
         return noting
@@ -96,7 +103,7 @@ class Judge:
         keys = history.key[rows]
         for key, cell, held in zip(
             keys.tolist(),
-            self._true_cells(keys, cells.take(rows)),
+            self._true_cells(keys, cells.pick(rows)),
             history.undetected[rows] > 0,
             strict=True,
         ):
@@ -106,33 +113,49 @@ class Judge:
                 self._lines.setdefault(key, cell)
 
     def _merge(
-        self, _: Features, grid: Grid, points: np.ndarray, fragments: np.ndarray, pairs: np.ndarray
+        self,
+        features: MergeFeatures,
+        grid: Grid,
+        fragments: Fragments,
+        groups: Groups,
+        borders: Borders,
     ) -> np.ndarray:
-        labels = self._labels_at(grid.places(points))
-        votes = np.zeros((fragments.max() + 1, labels.max() + 1))
-        np.add.at(votes, (fragments, labels), np.where(labels, 1, 0.3))
-        first, second = votes.argmax(1)[pairs]
-        return np.where(first | second, first == second, UNKNOWN)
+        labels = self._labels_at(places_of(grid, fragments.points))
+        owners = groups.owner[fragments.labels[fragments.points] - 1]
+        votes = np.zeros((len(groups), labels.max() + 1))
+        np.add.at(votes, (owners, labels), np.where(labels, 1, 0.3))
+        first, second = votes.argmax(1)[[borders.fainter, borders.brighter]]
+        answers = np.where(first | second, first == second, UNKNOWN).astype(np.int8)
+        if len(self._cases["merge"]) % _UNTRACKED == 1:  # the same again, as on a first frame
+            bare = features.pick(np.arange(len(features)))
+            as_matrix(bare)[:, features.names.index("tracked") :] = 0
+            self._cases["merge"].append(Cases(bare, answers, None))
+        return answers
 
     def _link(
-        self, features: Features, keys: np.ndarray, view: View, rows: np.ndarray, picks: np.ndarray
+        self,
+        features: LinkFeatures,
+        history: History,
+        view: View,
+        rows: np.ndarray,
+        picks: np.ndarray,
     ) -> np.ndarray:
         """Each track takes the detection that holds most of its cell. Older tracks go first."""
         known, under = (
-            [self._cells[key] for key in keys.tolist()],
+            [self._cells[key] for key in history.key[rows].tolist()],
             self._under(view.detections)[picks],
         )
         share, overlap = (
             self._descends(under, np.array(known)[:, None]).sum(1),
-            features["overlap unmoved"],
+            features.overlap_unmoved,
         )
-        area = share * view.detections.size[picks] ** 2
+        area = share * view.detections.diameter[picks] ** 2
         # A track of something that is no cell goes on with whatever lies in its place.
         claim = np.where(
             known, np.log1p(area) * (share >= _ENOUGH), 0.1 * overlap * (overlap > 0.3)
         )
         (able,) = claim.nonzero()
-        seniority = 0.3 * features["named"] + 0.1 * features["detections"] + 0.02 * share
+        seniority = 0.3 * features.named + 0.1 * features.detections + 0.02 * share
         answers = np.zeros(len(rows), int)
         answers[
             able[best_pairs(rows[able], picks[able], (claim + (claim > 1) * seniority)[able])]
@@ -141,24 +164,31 @@ class Judge:
 
     def _hold(
         self,
-        _: Features,
-        keys: np.ndarray,
+        _: Table,
+        history: History,
+        rows: np.ndarray,
+        found: Detections,
         cells: Detections,
-        linked: np.ndarray,
-        theirs: Detections,
+        sightings: Sightings,
     ) -> np.ndarray:
-        known = [self._cells[key] for key in keys.tolist()]
-        taken = np.isin(known, self._true_cells(linked, theirs))
-        return self._on_target(cells, known) & ~taken
+        known = [self._cells[key] for key in history.key[rows].tolist()]
+        (linked,) = sightings.seen.nonzero()
+        taken = np.isin(known, self._true_cells(history.key[linked], cells.pick(linked)))
+        return self._on_target(found, known) & ~taken
 
     def _identity(
-        self, _: Features, keys: np.ndarray, cells: Detections, frames: np.ndarray
+        self,
+        _: Table,
+        history: History,
+        rows: np.ndarray,
+        cells: Detections,
+        identities: Identities,
     ) -> np.ndarray:
-        self._references |= {key: self._cells[key] for key in keys[frames == 1].tolist()}
+        keys, renewed = history.key[rows], identities.frames[rows] == 1
+        self._references |= {key: self._cells[key] for key in keys[renewed].tolist()}
         wanted = [self._references.get(key, 0) for key in keys.tolist()]
-        history, lives = self._population.linker.links.history, self._population.lives
-        named = np.isin(keys, history.key[lives.cell > 0])
-        return np.where(named * np.array(wanted), self._on_target(cells, wanted), UNKNOWN)
+        asked = self._population.lives.cell[rows] * np.array(wanted)
+        return np.where(asked, self._on_target(cells.pick(rows), wanted), UNKNOWN)
 
     def _on_target(self, cells: Detections, wanted: list[int]) -> np.ndarray:
         """Whether the nearest true centre is that cell's or a descendant's, whose box it is in."""
@@ -171,38 +201,46 @@ class Judge:
         inside = (sizes[nearest] / 2 + 1 >= np.abs([off.real, off.imag]).T).all(1)
         return inside & self._descends(ids[nearest], np.array(wanted))
 
-    def _arrival(self, _: Features, keys: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    def _arrival(self, _: Table, history: History, rows: np.ndarray, lives: Lives) -> np.ndarray:
         self._catch_up()
-        links, lives = self._population.linker.links, self._population.lives
+        links, keys, hidden = (
+            self._population.linker.links,
+            history.key[rows],
+            lives.cell[rows] == 0,
+        )
         named = links.history.key[(lives.cell > 0) & (links.history.unseen == 0)]
         taken = {0, *self._frame.dead, *(self._cells[key] for key in named.tolist())}
-        sizes = dict(zip(links.history.key.tolist(), links.cells.size.tolist(), strict=True))
+        sizes = dict(zip(links.history.key.tolist(), links.cells.diameter.tolist(), strict=True))
         answers = np.where(hidden, 0, UNKNOWN)
         for index in sorted(hidden.nonzero()[0], key=lambda index: -sizes[keys[index]]):
             answers[index] = (cell := self._cells[keys[index]]) not in taken
             taken.add(cell)
         return answers
 
-    def _division(self, _: Features, mothers: np.ndarray, sisters: np.ndarray) -> np.ndarray:
+    def _division(
+        self, _: Table, history: History, mothers: np.ndarray, sisters: np.ndarray
+    ) -> np.ndarray:
         self._catch_up()
         parent, answers = self._movie.parents.get, []
-        cells, history = self._population.linker.links[:2]
-        rank = (history.unseen == 0) * (np.minimum(history.detections, 6) + cells.size / 100)
+        cells = self._population.linker.links.cells
+        rank = (history.unseen == 0) * (np.minimum(history.detections, 6) + cells.diameter / 100)
         main = {
             self._cells[key]: key for key in history.key[rank.argsort()].tolist()
         }  # of each cell
-        for mother, sister in zip(mothers.tolist(), sisters.tolist(), strict=True):
+        for mother, sister in zip(
+            history.key[mothers].tolist(), history.key[sisters].tolist(), strict=True
+        ):
             one, other, line = self._cells[mother], self._cells[sister], self._lines.get(mother, 0)
             kin = one != other and parent(one, 0) == parent(other, -1) > 0
             kin = kin and (main[one], main[other]) == (mother, sister)
             answers.append(kin and line != one and self._descends(one, line))
         return np.array(answers)
 
-    def _mitosis(self, _: Features, keys: np.ndarray) -> np.ndarray:
-        return self._among(keys, self._frame.mitotic)
+    def _mitosis(self, _: Table, history: History) -> np.ndarray:
+        return self._among(history.key, self._frame.mitotic)
 
-    def _death(self, _: Features, keys: np.ndarray) -> np.ndarray:
-        return self._among(keys, self._frame.dead)
+    def _death(self, _: Table, history: History, rows: np.ndarray) -> np.ndarray:
+        return self._among(history.key[rows], self._frame.dead)
 
     def _among(self, keys: np.ndarray, true: frozenset[int]) -> np.ndarray:
         self._catch_up()

@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from cytoloop.fitting.judge import UNKNOWN, Cases
 from cytoloop.tracking.link.matching import marginals
-from cytoloop.tracking.scorers import Perceptron
+from cytoloop.tracking.scorers import Perceptron, as_matrix
 
 logger = logging.getLogger(__name__)
 
-_MEMBERS, _UNITS = 3, 20  # networks whose mean is the scorer, as one alone varies with its seed
+_MEMBERS, _UNITS = 3, 16  # networks whose mean is the scorer, as one alone varies with its seed
 _STEPS, _BATCH, _FRAMES_A_BATCH = 2000, 768, 6
 _NOISE = 0.13  # in each feature's standard deviations, since real movies differ from these
 _WEIGHT_DECAY = 0.1
@@ -26,8 +26,7 @@ Draw = Callable[[], tuple[np.ndarray, Callable[[Tensor], Tensor]]]
 def fit_perceptron(name: str, cases: Sequence[Cases], rng: np.random.Generator) -> Perceptron:
     if not cases:
         raise ValueError(f"the movies held no case for the {name} scorer: use more")
-    names = tuple(cases[0].features)
-    inputs = np.array([np.concatenate([each.features[n] for each in cases]) for n in names]).T
+    inputs = np.concatenate([as_matrix(each.features) for each in cases])
     answers = np.concatenate([each.answers for each in cases])
     known = inputs[answers != UNKNOWN]
     low, high = np.quantile(known[:: len(known) // 300_000 + 1], (3e-4, 1 - 3e-4), 0).astype("f4")
@@ -39,8 +38,10 @@ def fit_perceptron(name: str, cases: Sequence[Cases], rng: np.random.Generator) 
     weight, bias, output, output_bias = map(np.concatenate, zip(*members, strict=True))
     weight /= spread
     scorer = Perceptron(
-        *(names, low[:, None], high[:, None], weight, (bias - weight @ mean)[:, None]),
-        *(output.ravel() / _MEMBERS, output_bias.mean(keepdims=True)),
+        cases[0].features.names,
+        np.column_stack((low, high)),
+        np.vstack((weight.T, bias - weight @ mean)).copy("C"),
+        np.append(output / _MEMBERS, output_bias.mean())[None],
     )
     logger.info("%s: %d cases, %d of them true", name, len(known), np.sum(answers > 0))
     return scorer

@@ -8,9 +8,11 @@ import numpy as np
 
 from cytoloop.fitting.movies import Frame, Movie
 from cytoloop.fitting.scores import MARKED
+from cytoloop.tracking import compiled
 from cytoloop.tracking.detect.detections import View
-from cytoloop.tracking.detect.detector import Detector
+from cytoloop.tracking.detect.detector import NOTHING_EXPECTED, Detector
 from cytoloop.tracking.detect.windows import whole_frame
+from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.method import Box, Scene
 from cytoloop.tracking.population import Population
 from cytoloop.tracking.registration.thumbnail import Thumbnail, binning_for
@@ -27,8 +29,8 @@ Mode = Literal["all", "given"] | int
 class _Unscaled(Detector):
     """The movies are drawn at the magnifications that real ones are brought to."""
 
-    def everywhere(self, scene: Scene, width: float) -> View:
-        return self.within(scene, 1, [whole_frame(scene.image.shape, 1)])
+    def everywhere(self, scene: Scene, width: float, expected: Forecast = NOTHING_EXPECTED) -> View:
+        return self.within(scene, 1, [whole_frame(scene, 1)], expected)
 
 
 class Replay:
@@ -37,6 +39,7 @@ class Replay:
     ) -> None:
         detector, new_id = _Unscaled(run, scorers.merge, (0, math.inf)), itertools.count(1).__next__
         self.population = Population(movie.width, detector, scorers, settings, new_id)
+        compiled.load()
         self._width, self._mode, self._marked = movie.width, mode, False
 
     def step(self, frame: Frame) -> list[Cell]:

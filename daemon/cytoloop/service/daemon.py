@@ -20,6 +20,7 @@ from cytoloop.service.sockets import transport
 from cytoloop.service.sockets.publishing import Publisher
 from cytoloop.service.sources.choice import choose_source, running
 from cytoloop.service.storage import Storage
+from cytoloop.tracking import compiled
 from cytoloop_client.sockets import bind
 from cytoloop_client.wire import encode
 
@@ -46,6 +47,7 @@ def serve(settings: ServeSettings) -> None:
         control = bind(socket, settings.control)
         publisher = Publisher(enter(transport.publishing_socket(keys)), settings.publish)
 
+        compiled.load(wait=False)
         experiment = enter(Experiment(settings, storage))
         loop = FrameLoop(experiment, socket, publisher)
         enter(closing(loop.inlet.backlog))

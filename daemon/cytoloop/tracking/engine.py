@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from cytoloop.tracking import changes
+from cytoloop.tracking import changes, compiled
 from cytoloop.tracking.changes import Change
 from cytoloop.tracking.detect import sizing
 from cytoloop.tracking.detect.detector import Detector
@@ -60,6 +60,7 @@ class Engine:
         self.calibration: Calibration | None = None
         self.diameter: float | Literal["auto"] | None = None
         self._weights = Path(settings.model or SHIPPED_WEIGHTS)
+        compiled.load()
         scorers = scorers or Scorers.load()
         self._detector = Detector.load(
             self._weights, scorers.merge, settings.device, settings.threads
@@ -91,8 +92,8 @@ class Engine:
         `labels` are the frame's cells as another program has outlined them: 0 for the background,
         and any other whole number for each cell. `pixels` are kept, uncopied: do not write to them.
         """
-        if header is None or fields:
-            header = _checked(header or FrameHeader(), fields)
+        header = header or FrameHeader()
+        header = _checked(header, fields) if fields else header
         if not math.isfinite(sum(filter(None, (header.time, header.stage_x, header.stage_y)))):
             raise ValueError("a frame's time and stage position must be finite")
         image, planes = split_planes(np.asarray(pixels), header, self.settings.channel)

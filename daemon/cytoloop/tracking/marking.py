@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cytoloop.tracking.compiled import compiled
 from cytoloop.tracking.detect.detections import Detections, View
+from cytoloop.tracking.detect.grid import Grid, point_at, window_at
+from cytoloop.tracking.detect.maps import read_picture, read_sample
 from cytoloop.tracking.method import Box
 from cytoloop.tracking.neighbours import best_pairs, near_pairs
+from cytoloop.tracking.parameters import PICTURE_SIDE
+from cytoloop.tracking.table import Bytes
 from cytoloop_client.messages import Cell
 
 _SLACK = 0.5  # how far a cell's centre may lie from its box's, over the box's size
@@ -23,7 +28,7 @@ def from_cells(cells: Sequence[Cell]) -> Detections:
     centres = np.array([complex(cell.x, cell.y) for cell in cells])
     axes = np.array([(c.major_axis or c.width, c.minor_axis or c.height) for c in cells])
     found = Detections.ellipses(centres, axes, np.radians([c.orientation or 0 for c in cells]))
-    found.mitosis[:] = [cell.mitosis or 0 for cell in cells]
+    found.mitosis = [cell.mitosis or 0 for cell in cells]
     return found
 
 
@@ -33,10 +38,10 @@ def pair_with(marked: Detections, others: Detections) -> tuple[np.ndarray, np.nd
     A box to one side of something larger is taken at its word: the user sees two cells there.
     """
     rows, picks = near_pairs(
-        marked.centre, others.centre, _SLACK * np.maximum(marked.size, 2 * marked.radius)
+        marked.centre, others.centre, _SLACK * np.maximum(marked.diameter, 2 * marked.radius)
     )
-    off = np.abs(marked.centre[rows] - others.centre[picks]) / marked.size[rows]
-    ratio = others.size[picks] / marked.size[rows]
+    off = np.abs(marked.centre[rows] - others.centre[picks]) / marked.diameter[rows]
+    ratio = others.diameter[picks] / marked.diameter[rows]
     (whole,) = ((ratio > _SMALLER) & ((ratio < _LARGER) | (off < _CENTRED))).nonzero()
     fit = -off - 0.3 * np.abs(np.log(ratio))
     chosen = whole[best_pairs(rows[whole], picks[whole], fit[whole])]
@@ -52,14 +57,24 @@ def in_view(
     others = np.ones(len(view.detections), bool)
     others[taken] = False
     (free,) = others.nonzero()
-    rows, picks = pair_with(marked, view.detections.take(free))
+    rows, picks = pair_with(marked, view.detections.pick(free))
     picks = free[picks]
-    marked.point[:] = view.maps.grid.points(marked.centre[:, None])[:, 0]
-    marked.sample[:] = view.maps.samples(marked.point)
-    blind = _has_structure(view.maps.pictures(marked.point))
-    marked.put(rows, view.detections.take(picks))
+    blind = _has_structure(_look_at(marked, view.maps.grid, view.maps.values, view.maps.inputs))
+    marked[rows] = view.detections[picks]
     others[picks] = blind[rows] = False
     return marked, blind, others
+
+
+@compiled
+def _look_at(cells: Detections, grid: Grid, values: Bytes, inputs: Bytes) -> np.ndarray:
+    """Take each one's sample at its centre, and return the pictures there."""
+    pictures = np.empty((len(cells), PICTURE_SIDE, PICTURE_SIDE), np.uint8)
+    for index, cell in enumerate(cells):
+        window = grid[window_at(grid, cell.centre)]
+        cell.point = point_at(window, cell.centre)
+        read_sample(values, window.stride, cell.point, cell.sample)
+        read_picture(inputs, cell.point, pictures[index])
+    return pictures
 
 
 def _has_structure(pictures: np.ndarray) -> np.ndarray:

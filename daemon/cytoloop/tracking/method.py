@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from cytoloop_client.messages import Cell, Event, Flaw
+from cytoloop_client.outlines import Outline
 
 
 class Box(NamedTuple):
@@ -36,6 +37,7 @@ class Scene(NamedTuple):
     contrast: float = 1.0  # the strength of its structure
     zoom: float = 1.0
     offset: complex = 0j
+    anchor: complex = 0j  # where the first frame's corner has got to by all that
     field: int = 0  # which part of the sample it shows; a number may come back
     flaw: Flaw | None = None  # a flawed frame must teach nothing, and leave no cell `tracking`
     changed: bool = False  # it is less like the last frame than usual
@@ -54,7 +56,7 @@ class Outcome(NamedTuple):
     untracked: int = 0
     diameter: float | None = None  # while every cell is tracked, their typical size
     awaited: Collection[int] = ()  # the other fields, in which cells wait
-    neighbours: Sequence[np.ndarray] = ()  # the outlines of unpublished cells beside published ones
+    neighbours: Sequence[Outline] = ()  # those of unpublished cells beside published ones
 
 
 class Tracker(Protocol):

@@ -2,31 +2,48 @@
 
 import numpy as np
 
-from cytoloop_client.outlines import ranges
+from cytoloop.tracking.arithmetic import square
+from cytoloop.tracking.compiled import compiled, helper
+from cytoloop.tracking.table import Floats, Indices, Places
 
-_FEW_PAIRS = 4000  # up to here, trying every pair is quicker
 
-
-def near_pairs(
-    points: np.ndarray, others: np.ndarray, reach: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@compiled
+def near_pairs(points: Places, others: Places, reach: Floats) -> tuple[Indices, Indices]:
     """Indices of each point, ascending, and of the others that lie within its own reach."""
-    if len(points) * len(others) <= _FEW_PAIRS:
-        first, second = (np.abs(points[:, None] - others) < reach[:, None]).nonzero()
-        return first, second
-    # Sorted by horizontal band and then by x, the others near a point form a run in each band.
-    points, others, band = points.astype(complex), others.astype(complex), float(reach.mean())
-    width = 2 * (np.abs(others.real).max() + np.abs(points.real).max() + reach.max())
-    keys = np.floor(others.imag / band) * width + others.real
-    order = keys.argsort()
-    keys = keys[order]
-    top, bottom = (np.floor((points.imag + side * reach) / band).astype(int) for side in (-1, 1))
-    owners, bands = np.arange(len(points)).repeat(bottom + 1 - top), ranges(top, bottom + 1)
-    middles, reaches = bands * width + points.real[owners], reach[owners]
-    starts, stops = keys.searchsorted(middles - reaches), keys.searchsorted(middles + reaches)
-    first, second = owners.repeat(stops - starts), order[ranges(starts, stops)]
-    near = np.abs(points[first] - others[second]) < reach[first]
-    return first[near], second[near]
+    # The others are put into about as many square buckets, each a linked list.
+    left, top, extent, across = np.inf, np.inf, 1.0, int(np.sqrt(len(others))) + 1
+    for other in others:
+        left, top = min(left, other.real), min(top, other.imag)
+    for other in others:
+        extent = max(extent, other.real - left, other.imag - top)
+    side = extent / across
+    newest, earlier = np.full(across * across, -1), np.full(len(others), -1)
+    for index in range(len(others) - 1, -1, -1):
+        row = _bucket(others[index].imag - top, side, across)
+        bucket = row * across + _bucket(others[index].real - left, side, across)
+        earlier[index], newest[bucket] = newest[bucket], index
+
+    count, first, second = 0, earlier[:0], earlier[:0]
+    for filling in (False, True):  # the first pass counts
+        count, first, second = 0, np.empty(count, np.intp), np.empty(count, np.intp)
+        for index in range(len(points) if len(others) else 0):
+            x, y, far = points[index].real - left, points[index].imag - top, reach[index]
+            start, stop = _bucket(x - far, side, across), _bucket(x + far, side, across) + 1
+            for row in range(_bucket(y - far, side, across), _bucket(y + far, side, across) + 1):
+                for bucket in range(row * across + start, row * across + stop):
+                    near = newest[bucket]
+                    while near >= 0:
+                        if square(others[near] - points[index]) < far * far:
+                            if filling:
+                                first[count], second[count] = index, near
+                            count += 1
+                        near = earlier[near]
+    return first, second
+
+
+@helper
+def _bucket(offset: float, side: float, across: int) -> int:
+    return min(max(int(offset / side), 0), across - 1)
 
 
 def best_pairs(first: np.ndarray, second: np.ndarray, scores: np.ndarray) -> np.ndarray:

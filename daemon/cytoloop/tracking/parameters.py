@@ -1,7 +1,7 @@
 """The default method's set values. Those that are fitted are in the scorers.
 
 Units:
-    size: a cell's own diameter, that of a disc of its area.
+    diameter: a cell's own, that of a disc of its area.
     working pixel: one of the rescaled frame that the trunk sees.
     interval: the stream's usual time from frame to frame, so that a gap counts as several.
 """
@@ -13,30 +13,30 @@ MOST_WORKING_PIXELS = 100e6
 FAINTEST_COVER = 0.35  # the probability of foreground, for a grid point to be part of a cell
 FAINTEST_PEAK = 0.06  # the score of a detection
 SMALLEST_REGION = 2  # grid points
-PLAIN_MERGE = 4.0  # log odds, for two peaks with a clear dip between them to be one detection
 BODY_POINTS = 16
-MANY_CORNERS = 32  # an outline with more is simplified
-OUTLINE_TOLERANCE = 0.45  # grid points, by which that may move it
-OUTLINE_INSET = 0.25  # working pixels: the trunk outlines the foot of an edge, not its middle
+OUTLINE_TOLERANCES = 0.13, 0.45  # grid points by which simplifying moves a short and a long outline
+MANY_CORNERS = 32  # before that, for it to count as short
+OUTLINE_INSET = 0.125  # grid points: the trunk outlines the foot of an edge, not its middle
 PICTURE_SIDE = 24  # working pixels, of the pictures in a queue
 FEW_CELLS = 2  # with more, or with slow frames, accuracy counts for more than latency
 SLOW_INTERVAL = 2.0  # seconds
-WINDOW_REACH = 1.1  # sizes, beyond a marked cell's outline and its likely motion
+WINDOW_REACH = 1.1  # diameters, beyond a marked cell's outline and its likely motion
 WIDTH_RATE = 0.15  # of the way to the cells' present width that the typical one goes in a frame
 WIDTH_SLACK = 0.1  # in log width: a smaller difference leaves the magnification as it is
 SIZE_CLASS = 3.5  # marked cells that differ by more than this factor are seen in separate views
 
 # Link: motion
 PARTICLES = 12
-FIRST_SPREAD = 0.2  # sizes: a forecast's error, until cells have shown theirs
-LEAST_SPREAD = 0.1  # sizes
-MITOTIC_SPREAD = 0.2  # sizes, added for a cell in mitosis
+FIRST_SPREAD = 0.2  # diameters: a forecast's error, until cells have shown theirs
+LEAST_SPREAD = 0.1  # diameters
+MITOTIC_SPREAD = 0.2  # diameters, added for a cell in mitosis
 WIDENING = 0.6  # the power of time by which a forecast's error grows
 COASTING = 3.0  # intervals for which an unseen cell is thought to keep its course
 MOTION_RATE = 0.2  # of the way to a new step's error and persistence that the usual ones go
-LONGEST_REACH = 4.5  # sizes, from a cell's forecast to its detection
+LONGEST_REACH = 4.5  # diameters, from a cell's forecast to its detection
 
 # Link: appearance and identity. All but the last are probabilities.
+CLEAR_SCORE = 0.4  # of a detection that is taken to be a cell
 BIRTH_SCORE = 0.15  # of a detection that starts a hidden track
 SHARING = 0.18  # of a cell being within a neighbour's detection, for that to be split
 CLEAR_LINK = 0.75  # a link that motion may be learnt from
@@ -62,7 +62,7 @@ REGROWTH = 1.25  # in size since birth: a cell that does not round up may then d
 NEWBORN_FRAMES = 4  # on which a newcomer has been detected, and may still prove a daughter
 DIVISION_ODDS = -0.5  # log odds: a division that is passed over is seldom asked about again
 PLAIN_SCORE = 0.65  # a newcomer that keeps this up for some frames is a cell, whatever its size
-SISTER_REACH = 2.6  # sizes
+SISTER_REACH = 2.6  # diameters
 MITOSIS_ENTRY, MITOSIS_EXIT = 0.5, 0.2  # probabilities
 
 # Registration and flaws

@@ -6,20 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from cytoloop.tracking import marking, parameters
+from cytoloop.tracking.compiled import compiled
 from cytoloop.tracking.detect.detections import Detections, View
 from cytoloop.tracking.detect.detector import Detector
+from cytoloop.tracking.detect.regions import NO_REGIONS
+from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.lineage.lineage import Lineage
+from cytoloop.tracking.lineage.lives import Lives, has_collapsed
+from cytoloop.tracking.link.history import History
 from cytoloop.tracking.link.linker import Linker
 from cytoloop.tracking.link.matching import Matching, Tracks
 from cytoloop.tracking.method import Box, Outcome, Scene
 from cytoloop.tracking.publishing import as_cells, hidden_neighbours
 from cytoloop.tracking.scorers import Scorers
 from cytoloop.tracking.settings import TrackingSettings
-from cytoloop_client.messages import Cell, Event, Flaw
+from cytoloop.tracking.strangers import settle_flaw
+from cytoloop.tracking.table import Floats, Places
+from cytoloop_client.messages import Cell, Event
 
-_CLEAR_SCORE = 0.4
-_FAMILIAR_FALL = 0.2  # in a head's response, for its cell to count as recognised
-_WITNESSES = 4  # tracks, for their failure to show that the field is a different one
 _SAVED_LIVES = (
     "pinned",
     "kept",
@@ -56,16 +60,16 @@ class Population:
         tracks = linker.forecast(scene.elapsed, lives.cell > 0, lives.pinned)
         view = self._detect(scene, tracks)
         matching = linker.match(tracks, view)
-        if flaw := _flaw(scene, tracks, view, matching):
+        if flaw := settle_flaw(scene, tracks, view, matching):
             return self._coast(scene._replace(flaw=flaw), tracks, view, matching)
-        scene = scene._replace(flaw=None)
+        scene = scene._replace(flaw=None) if scene.flaw else scene
         view = linker.update(tracks, view, matching)
         verdict = self._lineage.step(linker.links, scene, room)
-        if len(verdict.mothers):
-            linker.divide(verdict.mothers, verdict.sisters, verdict.confidence)
+        if len(verdict.divisions.mothers):
+            linker.divide(*verdict.divisions)
         self._remove(verdict.ended)
         self._publish(scene, view)
-        self._follow_width(scene)
+        self._follow_width()
         neighbours = []
         if not scene.diameter and len(lives) > len(self.cells):
             neighbours = hidden_neighbours(linker.links, lives, view.regions, scene.image.shape)
@@ -82,17 +86,17 @@ class Population:
         marked, view = marking.from_boxes(list(boxes.values())), None
         places, blind = marked.centre.copy(), np.zeros(len(marked), bool)
         if scene.flaw not in ("dark", "saturated"):
-            reaches = (1.5 * marked.radius + 2 * marked.size).tolist()
+            reaches = (1.5 * marked.radius + 2 * marked.diameter).tolist()
             view = self._detector.around(scene, self.width, marked.centre.tolist(), reaches)
             (shown,) = ((self.lives.cell > 0) & ~self.lives.lost).nonzero()
-            taken = marking.pair_with(self.linker.links.cells.take(shown), view.detections)[1]
+            taken = marking.pair_with(self.linker.links.cells.pick(shown), view.detections)[1]
             marked, blind, others = marking.in_view(marked, view, taken)
         self._clear_hidden(marked)
         self.linker.forget_regions()
         if view:
             others[marking.pair_with(self.linker.links.cells, view.detections)[1]] = False
             others &= view.detections.score > parameters.BIRTH_SCORE
-            self.linker.add(view.detections.take(others.nonzero()[0]), view)
+            self.linker.add(view.detections.pick(others.nonzero()[0]), view)
         rows = self._add(marked, view, list(boxes), [parents.get(cell, 0) for cell in boxes])
         self.linker.assume_marked(rows, places, blind)
         self.lives.pinned[rows] = self.lives.kept[rows] = True
@@ -129,10 +133,10 @@ class Population:
     def checkpoint(self) -> dict[str, np.ndarray]:
         lives, cells = self.lives, self.linker.links.cells
         (rows,) = lives.cell.nonzero()
-        dropped = np.array((cells.centre.real, cells.centre.imag, cells.size, cells.size)).T[
-            lives.dropped
-        ]
-        own = {f"lives.{name}": lives.rows[name][rows] for name in ("cell", *_SAVED_LIVES)}
+        dropped = np.array(
+            (cells.centre.real, cells.centre.imag, cells.diameter, cells.diameter)
+        ).T[lives.dropped]
+        own = {f"lives.{name}": getattr(lives, name)[rows] for name in ("cell", *_SAVED_LIVES)}
         return own | self.linker.learnt(rows) | {"dropped": dropped}
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
@@ -142,31 +146,27 @@ class Population:
             rows, {name: saved[name][sources] for name in self.linker.learnt(rows[:0])}
         )
         for name in _SAVED_LIVES:
-            self.lives.rows[name][rows] = saved[f"lives.{name}"][sources]
+            getattr(self.lives, name)[rows] = saved[f"lives.{name}"][sources]
         if len(saved["dropped"]):
             rows = self._add(marking.from_boxes(saved["dropped"].tolist()), None, 0, 0)
             self.lives.dropped[rows] = True
 
     def _detect(self, scene: Scene, tracks: Tracks) -> View:
+        expected = tracks.expected
         if scene.diameter or (scene.interval or 0) > parameters.SLOW_INTERVAL:
-            return self._detector.everywhere(scene, self.width)
-        (rows,), last = tracks.named.nonzero(), tracks.last
-        size = np.maximum(last.size, 0.7 * self.lives.grown_size)  # remains need their surroundings
-        reach = 1.5 * last.radius + parameters.WINDOW_REACH * size + 2.5 * tracks.expected.spread
-        # Bystanders must have tracks of their own before a lost cell's search reaches them.
-        widest = (parameters.LONGEST_REACH + 1.5) * size + last.radius
-        reach = np.where(tracks.history.unseen > 0, widest, np.minimum(reach, widest))
+            return self._detector.everywhere(scene, self.width, expected)
+        centres, reaches = _searches(expected, tracks.last, tracks.history, self.lives)
         return self._detector.around(
-            scene, self.width, tracks.expected.centre[rows].tolist(), reach[rows].tolist()
+            scene, self.width, centres.tolist(), reaches.tolist(), expected
         )
 
     def _coast(
         self, scene: Scene, tracks: Tracks, view: View | None, matching: Matching | None
     ) -> Outcome:
         lost = tracks.history.unseen > 0
-        shown = np.count_nonzero(view.detections.score > _CLEAR_SCORE) if view else 0
+        shown = np.count_nonzero(view.detections.score > parameters.CLEAR_SCORE) if view else 0
         cells_show = 2 * shown >= np.count_nonzero(
-            ~lost & (tracks.named | (tracks.history.score > _CLEAR_SCORE))
+            ~lost & (tracks.expected.named | (tracks.history.score > parameters.CLEAR_SCORE))
         )
         if scene.flaw == "different_field":
             view, lost = None, lost | True
@@ -185,21 +185,16 @@ class Population:
 
     def _publish(self, scene: Scene, view: View | None, rows: np.ndarray | None = None) -> None:
         if rows is None:
-            self.cells, (rows,) = {}, self.lives.cell.nonzero()
-            rows = rows[self.lives.cell[rows].argsort()]
-        flawed = scene.flaw is not None
-        cells = as_cells(self.linker.links, self.lives, rows, view, scene.image.shape, flawed)
+            self.cells, ids = {}, self.lives.cell
+            rows = ids.argsort()[len(ids) - np.count_nonzero(ids) :]
+        flawed, regions = scene.flaw is not None, view.regions if view else NO_REGIONS
+        cells = as_cells(self.linker.links, self.lives, rows, regions, scene.image.shape, flawed)
         self.cells.update([(cell.cell, cell) for cell in cells])
 
-    def _follow_width(self, scene: Scene) -> None:
+    def _follow_width(self) -> None:
         """Keep the magnification suited to the cells, changing it seldom."""
-        cells, history = self.linker.links[:2]
-        weights = cells.score**4 * (history.undetected == 0) * ((self.lives.cell > 0) + 0.05)
-        weights *= cells.size > parameters.COLLAPSED * self.lives.grown_size
-        mean = float(np.log(cells.width / self._cells_width) @ weights) / (
-            float(weights.sum()) + 0.15
-        )
-        self._cells_width *= math.exp(parameters.WIDTH_RATE * mean)
+        change = _width_change(*self.linker.links[:2], self.lives, self._cells_width)
+        self._cells_width *= math.exp(parameters.WIDTH_RATE * change)
         if abs(math.log(self._cells_width / self.width)) > parameters.WIDTH_SLACK:
             self.width = self._cells_width
 
@@ -207,7 +202,7 @@ class Population:
         self, cells: Detections, view: View | None, ids: list[int] | int, parents: list[int] | int
     ) -> np.ndarray:
         rows = self.linker.add(cells, view)
-        self.lives.extend(self.linker.links)
+        self._lineage.extend(self.linker.links)
         self.lives.cell[rows], self.lives.parent[rows] = ids, parents
         self.lives.mitosis[rows] = cells.mitosis
         return rows
@@ -215,7 +210,7 @@ class Population:
     def _clear_hidden(self, cells: Detections) -> None:
         """Remove the hidden tracks that these cells replace."""
         (hidden,) = (self.lives.cell == 0).nonzero()
-        self._remove(hidden[marking.pair_with(cells, self.linker.links.cells.take(hidden))[1]])
+        self._remove(hidden[marking.pair_with(cells, self.linker.links.cells.pick(hidden))[1]])
 
     def _remove(self, rows: np.ndarray) -> None:
         if len(rows):
@@ -223,37 +218,36 @@ class Population:
             self.lives.remove(rows)
 
 
-def _flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) -> Flaw | None:
-    """Whether the field is a different one is decided by the cells, where there are enough."""
-    suspected = scene.flaw == "different_field"
-    if not suspected and (scene.flaw or not scene.changed):
-        return scene.flaw
-    if len(tracks.last) and tracks.last.cut.all() and not len(view.detections):
-        return None  # the last cells have walked out
-    (clear,) = (view.detections.score > _CLEAR_SCORE).nonzero()
-    if scene.diameter and len(clear) == len(tracks.last) == 1:
-        step = abs(view.detections.centre[clear[0]] - tracks.expected.centre[0])
-        if step < tracks.last.radius[0] and not scene.offset:
-            return None  # the only cell has changed, and with it the whole picture
-    history, chosen = tracks.history, matching.chosen
-    witnesses = (history.undetected == 0) & (tracks.named | (history.score > _CLEAR_SCORE))
-    witnesses &= view.maps.grid.depth(tracks.expected.centre) > tracks.last.radius
-    count, rows = int(np.count_nonzero(witnesses)), matching.rows[chosen]
-    fall = tracks.heads.usual[rows] - matching.response[chosen]
-    familiar = (fall < _FAMILIAR_FALL) & (matching.belief[chosen] > parameters.SURE_LINK)
-    # Few of many prefer a stranger by chance. A rig may follow a marked cell, so that needs more.
-    lenient = count >= 2 * _WITNESSES and not tracks.pinned.any()
-    if lenient:
-        best = np.zeros(len(witnesses), np.float32)
-        np.maximum.at(best, matching.rows, matching.response)
-        familiar |= (
-            (matching.response[chosen] == best[rows])
-            & (matching.overlap[chosen] > 0.5)
-            & (fall < 2 * _FAMILIAR_FALL)
+@compiled
+def _searches(
+    expected: Forecast, last: Detections, history: History, lives: Lives
+) -> tuple[Places, Floats]:
+    """Where each published cell is to be looked for, and how far around that."""
+    centres, reaches, count = (
+        np.empty(len(lives), np.complex64),
+        np.empty(len(lives), np.float32),
+        0,
+    )
+    for row, track in enumerate(expected):
+        # Remains need their surroundings.
+        size, radius = max(track.diameter, 0.7 * lives[row].grown_size), last[row].radius
+        likely = 1.5 * radius + parameters.WINDOW_REACH * size + 2.5 * track.spread
+        # Bystanders must have tracks of their own before a lost cell's search reaches them.
+        widest = (parameters.LONGEST_REACH + 1.5) * size + radius
+        centres[count], reaches[count] = (
+            track.centre,
+            widest if history[row].unseen else min(likely, widest),
         )
-    if familiar.any() and np.isin(clear, matching.picks[chosen][familiar]).all():
-        return None  # cells may have gone, but no stranger has come
-    share = np.count_nonzero(witnesses[rows] & familiar) / max(count, 1)
-    needed = 0.35 if lenient else 0.5
-    different = share <= needed if suspected else count >= _WITNESSES and share < 0.15
-    return "different_field" if different else None
+        count += track.named
+    return centres[:count], reaches[:count]
+
+
+@compiled
+def _width_change(cells: Detections, history: History, lives: Lives, width: float) -> float:
+    """The log of the cells' widths over this one, as a mean in which the clear ones count most."""
+    total, weights = 0.0, 0.15
+    for row, cell in enumerate(cells):
+        if not history[row].undetected and not has_collapsed(lives[row], cell):
+            weight = cell.score**4 * (1.05 if lives[row].cell else 0.05)
+            total, weights = total + weight * np.log(cell.width / width), weights + weight
+    return total / weights

@@ -2,52 +2,46 @@
 
 import numpy as np
 
-from cytoloop.tracking.table import Column, Table
+from cytoloop.tracking.compiled import helper
+from cytoloop.tracking.table import Column, Row, Table
 
 LENGTH = 10
-START_NOISE = 1e-4  # tau
 FADING = 0.1  # phi: an unchallenged queue turns over in about 30 frames
-
-_REMAINING = np.arange(LENGTH, 0, -1, dtype=np.float32)  # N - i + 1 for slot i
-_DECAY = _REMAINING / (_REMAINING + FADING)
 
 
 class ConfidenceQueues(Table):
-    """Each cell's positive samples, and the confidence in each.
+    """The confidence in each of a cell's positive samples, which the queue's owner keeps.
 
     A sample stays in its place until it is replaced, so that none is copied as it ages.
     """
 
-    samples = Column(np.float32, LENGTH, 0)
     confidences = Column(np.float32, LENGTH)
-    slots = Column(np.int8, LENGTH)  # each sample's place in its queue, with 0 the newest
-
-    @classmethod
-    def starting(cls, first: np.ndarray, rng: np.random.Generator) -> "ConfidenceQueues":
-        """A queue for each of these samples, filled with ever noisier copies of it."""
-        shape = first.shape[1:]
-        noise = rng.standard_normal((*shape, LENGTH), np.float32) * START_NOISE * np.arange(LENGTH)
-        queues = cls(np.empty(len(first), cls.dtype_with(samples=(LENGTH, *shape))))
-        queues.samples[:] = first[:, None] + np.moveaxis(noise, -1, 0)
-        queues.confidences[:], queues.slots[:] = 1, np.arange(LENGTH)
-        return queues
-
-    def offer(self, fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Let a frame pass, and offer each queue a sample of confidence `fits` (0 for none).
-
-        Returns the rows that take theirs, and the place in `samples` where each is to be written.
-        """
-        self.confidences[:] *= _DECAY[self.slots]
-        (rows,) = (fits > np.minimum.reduce(self.confidences, 1)).nonzero()
-        if not len(rows):
-            return rows, rows
-        places = self.confidences.argmin(1)[rows]
-        slots = self.slots[rows]
-        self.slots[rows] = slots + (slots < self.slots[rows, places, None])
-        self.slots[rows, places] = 0
-        self.confidences[rows, places] = fits[rows]
-        return rows, places
+    slots = Column(np.int8, LENGTH)  # each sample's rank in its queue, with 0 the newest
 
     def newest_first(self, row: int) -> np.ndarray:
-        """The places of one queue's samples, in the order of their slots."""
+        """The places of one queue's samples."""
         return self.slots[row].argsort()
+
+
+@helper
+def start(queue: Row) -> None:
+    for place in range(LENGTH):
+        queue.confidences[place], queue.slots[place] = 1, place
+
+
+@helper
+def offer(queue: Row, fit: float) -> int:
+    """Let a frame pass, and offer a sample of this confidence. Returns its place, or -1."""
+    confidences, slots, weakest = queue.confidences, queue.slots, 0
+    for place in range(LENGTH):
+        remaining = LENGTH - slots[place]  # N - i + 1 for slot i
+        confidences[place] *= remaining / (remaining + FADING)
+        if confidences[place] < confidences[weakest]:
+            weakest = place
+    if fit <= confidences[weakest]:
+        return -1
+    for place in range(LENGTH):
+        if slots[place] < slots[weakest]:
+            slots[place] += 1
+    slots[weakest], confidences[weakest] = 0, fit
+    return weakest

@@ -15,6 +15,7 @@ from cytoloop.tracking.registration import unusable
 from cytoloop.tracking.registration.registration import Registration
 from cytoloop.tracking.signals import add_signals
 from cytoloop_client.messages import Calibration, Cell, FrameHeader, Positions
+from cytoloop_client.outlines import Outline
 
 _METHOD, _REGISTRATION = "method.", "registration."  # before the names of arrays in a checkpoint
 _USUAL_CELL = 24.0  # pixels; stands in until a stream has cells
@@ -34,7 +35,7 @@ class Stream:
         self._pace = Pace()
         self._header = FrameHeader()
         self._scene = Scene(_NO_IMAGE)  # the newest, without its pictures
-        self._neighbours: Sequence[np.ndarray] = ()
+        self._neighbours: Sequence[Outline] = ()
         self._cell_size = _USUAL_CELL
 
     @property
@@ -68,6 +69,7 @@ class Stream:
         )
         reported = self._reported_shift(header, calibration)
         scene, shift, measured = self._registration.inspect(scene, cell_size, reported, quick)
+        scene = scene._replace(anchor=scene.zoom * self._scene.anchor + scene.offset)
         outcome = self.tracker.step(scene)
         self._registration.conclude(scene, outcome)
         if outcome.flaw == "different_field":
@@ -104,7 +106,7 @@ class Stream:
     def measure(self, channels: Mapping[str, np.ndarray], calibration: Calibration | None) -> None:
         """Give the newest cells their signals and stage positions."""
         cells = self.positions.cells
-        add_signals(cells, channels, self._neighbours)  # type: ignore[arg-type]
+        add_signals(cells, channels, self._neighbours)
         if calibration and calibration.holds_for(self._header):
             measures.add_stage_positions(cells, self._header, self.positions.shape, calibration)
 

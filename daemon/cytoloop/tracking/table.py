@@ -1,9 +1,23 @@
-"""Typed columns over one structured array, so that rows are copied, added and removed at once."""
+"""The arrays that compiled functions take: tables with typed columns, and plain ones."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+# The element type, the dimensions, and "C" for contiguous or "A" for any, such as a column.
+Flags = Annotated[np.ndarray, np.bool_, 1, "A"]
+Indices = Annotated[np.ndarray, np.intp, 1, "C"]
+Labels = Annotated[np.ndarray, np.int32, 1, "C"]
+Floats = Annotated[np.ndarray, np.float32, 1, "A"]
+Doubles = Annotated[np.ndarray, np.float64, 1, "C"]
+Places = Annotated[np.ndarray, np.complex64, 1, "A"]  # x + iy
+Corners = Annotated[np.ndarray, np.complex128, 1, "C"]
+Bytes = Annotated[np.ndarray, np.uint8, 2, "C"]
+Matrix = Annotated[np.ndarray, np.float32, 2, "C"]
+
+Row = Any  # one row of a table, whose attributes are the columns
 
 
 class Column:
@@ -14,63 +28,61 @@ class Column:
         self.name = name
 
     def __get__(self, table: "Table", owner: type) -> np.ndarray:
-        # Kept on the instance, where later reads find it without calling this.
-        view = table.__dict__[self.name] = table.rows[self.name]
-        return view
+        return table.rows[self.name]
+
+    def __set__(self, table: "Table", values: Any) -> None:
+        table.rows[self.name] = values
 
 
 class Table:
-    """Subclasses declare `Column`s. Write into a column (`table.x[:] = ...`); never rebind it."""
+    """A structured array. Subclasses declare `Column`s: `table.x` is one, and `table[0].x` a value.
 
-    columns: ClassVar[dict[str, Column]]
+    Compiled functions are given `rows` and take them one by one, while Python takes whole columns.
+    """
+
     dtype: ClassVar[np.dtype]
+    names: ClassVar[tuple[str, ...]]
 
     def __init_subclass__(cls) -> None:
-        cls.columns = {name: each for name, each in vars(cls).items() if isinstance(each, Column)}
-        cls.dtype = cls.dtype_with()
+        columns = [each for each in vars(cls).values() if isinstance(each, Column)]
+        fields: Any = [(each.name, each.dtype, each.shape) for each in columns]
+        cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
+        cls.names = tuple(each.name for each in columns)
 
-    def __init__(self, rows: np.ndarray | int = 0) -> None:
-        """A table of these rows, or of so many rows of zeros."""
-        self.rows = self._buffer = (
-            rows if isinstance(rows, np.ndarray) else np.zeros(rows, self.dtype)
-        )
-
-    @classmethod
-    def dtype_with(cls, **shapes: tuple[int, ...]) -> np.dtype:
-        fields: Any = [(n, c.dtype, shapes.get(n, c.shape)) for n, c in cls.columns.items()]
-        return np.dtype(fields, align=True)
+    def __init__(self, count: int = 0, store: Any = None) -> None:
+        """So many rows from the start of a buffer, or else of zeros."""
+        self._store = bytearray(count * self.dtype.itemsize) if store is None else store
+        self.rows = np.frombuffer(self._store, self.dtype, count)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.rows.take(rows))
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
 
-    def put(self, rows: np.ndarray, others: Self) -> None:
-        self.rows.put(rows, others.rows)
+    def __getitem__(self, rows: Any) -> Row:
+        return self.rows[rows]
 
-    def append(self, others: Self) -> None:
-        count, total = len(self), len(self) + len(others)
-        if total > len(self._buffer):
-            self._buffer = np.zeros(total + total // 4 + 2, self.rows.dtype)
-            _as_bytes(self._buffer)[:count] = _as_bytes(self.rows)
-        _as_bytes(self._buffer)[count:total] = _as_bytes(others.rows)
-        self._resize(total)
+    def __setitem__(self, rows: Any, values: Row) -> None:
+        self.rows[rows] = values
+
+    def pick(self, rows: np.ndarray) -> Self:
+        """A copy of these rows."""
+        return type(self)(len(rows), self.rows.take(rows).view(np.uint8))
+
+    def extend(self, count: int) -> None:
+        """Add rows of zeros."""
+        used, size, store = self.rows.nbytes, self.dtype.itemsize, self._store
+        if len(store) < used + count * size:
+            self._store = bytearray(used + (count + len(self) // 4 + 2) * size)
+            memoryview(self._store)[:used] = memoryview(store)[:used]
+        memoryview(self._store)[used : used + count * size] = bytes(count * size)
+        self.rows = np.frombuffer(self._store, self.dtype, len(self) + count)
 
     def remove(self, rows: np.ndarray) -> None:
-        """Fill these distinct rows with the last ones. Tables of one length stay aligned."""
-        total = len(self) - len(rows)
-        last = np.ones(len(self), bool)
-        last[:total] = last[rows] = False
-        self.rows.put(rows[rows < total], self.rows.take(last.nonzero()[0]))
-        self._resize(total)
-
-    def _resize(self, count: int) -> None:
-        for name in self.columns.keys() & self.__dict__.keys():
-            del self.__dict__[name]
-        self.rows = self._buffer[:count]
-
-
-def _as_bytes(rows: np.ndarray) -> np.ndarray:
-    """NumPy copies structured rows field by field, which is many times slower."""
-    return rows.view((np.void, rows.itemsize))
+        """Fill these rows with the last ones. Tables of one length stay aligned."""
+        store, size, count = memoryview(self._store), self.dtype.itemsize, len(self)
+        for row in sorted(rows.tolist(), reverse=True):
+            count -= 1
+            store[row * size : (row + 1) * size] = store[count * size : (count + 1) * size]
+        self.rows = self.rows[:count]

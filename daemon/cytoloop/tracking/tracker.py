@@ -207,7 +207,7 @@ class DefaultTracker:
         if width:
             finder = self._suited(width) or self._new_population(width)
             finder.rescale(width)
-            finder.lives.dropped[:] &= not changed
+            finder.lives.dropped &= not changed
             self.populations = [finder, *(each for each in self.populations if each is not finder)]
         elif previous and not changed:
             finder = previous

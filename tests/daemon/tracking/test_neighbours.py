@@ -8,7 +8,8 @@ from cytoloop.tracking.neighbours import best_pairs, near_pairs
 def test_near_pairs_are_those_that_trying_all_finds(seed):
     rng = np.random.default_rng(seed)
     points, others = (rng.uniform(-5, 40, (rng.integers(300), 2)) @ (1, 1j) for _ in range(2))
-    reach = rng.uniform(0, 6, len(points))
+    points, others = points.astype("c8"), others.astype("c8")
+    reach = rng.uniform(0, 6, len(points)).astype("f4")
     every = np.nonzero(np.abs(points[:, None] - others) < reach[:, None])
     found = near_pairs(points, others, reach)
     assert sorted(zip(*found, strict=True)) == list(zip(*every, strict=True))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cytoloop.tracking import Engine
-from cytoloop.tracking.detect.outlines import Outlines
+from cytoloop.tracking.polygons import Polygons
 from cytoloop_client import Mark
 from cytoloop_client.outlines import label_image
 from cytoloop_models.simulator import MODALITIES, Look, Recipe, Specimen
@@ -38,14 +38,18 @@ def test_a_polygon_s_shape_is_that_of_its_pixels(seed):
     rng = np.random.default_rng(seed)
     turns = np.sort(rng.uniform(0, 2 * np.pi, 12))[:: rng.choice([-1, 1])]
     corners = 200 + 200j + rng.uniform(60, 190, 12) * (np.cos(turns) + 0.5j * np.sin(turns + 0.5))
-    centre, extent, area, axes, orientation = Outlines.of([corners]).shapes()
+    (shape,) = Polygons(corners, np.array([0, 12])).shapes()
     rows, columns = label_image([corners.view(float).reshape(-1, 2)], [1], (400, 400)).nonzero()
     variances, directions = np.linalg.eigh(np.cov(columns, rows))
-    assert abs(centre[0] - complex(columns.mean(), rows.mean())) < 0.2
-    assert extent[0] == pytest.approx([np.ptp(corners.real), np.ptp(corners.imag)])
-    assert area[0] == pytest.approx(len(rows), rel=0.01)
-    assert axes[0] == pytest.approx(4 * np.sqrt(variances[::-1]), rel=0.01)
-    assert np.tan(np.radians(orientation[0])) == pytest.approx(
+    assert abs(complex(shape.x - columns.mean(), shape.y - rows.mean())) < 0.2
+    assert (shape.width, shape.height) == pytest.approx(
+        [np.ptp(corners.real), np.ptp(corners.imag)], abs=0.05
+    )
+    assert shape.area == pytest.approx(len(rows), rel=0.01)
+    assert (shape.major_axis, shape.minor_axis) == pytest.approx(
+        4 * np.sqrt(variances[::-1]), rel=0.01
+    )
+    assert np.tan(np.radians(shape.orientation)) == pytest.approx(
         directions[1, 1] / directions[0, 1], abs=0.02
     )
 

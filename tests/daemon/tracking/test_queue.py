@@ -3,23 +3,24 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cytoloop.tracking.queue import FADING, LENGTH, START_NOISE, ConfidenceQueues
+from cytoloop.papers.he2017 import START_NOISE, noisy_copies
+from cytoloop.tracking.queue import FADING, LENGTH, ConfidenceQueues, offer, start
 
 
 def test_a_queue_starts_from_ever_noisier_copies():
-    queues = ConfidenceQueues.starting(np.zeros((1, 5000), np.float32), np.random.default_rng(0))
-    spreads = queues.samples[0, queues.newest_first(0)].std(1)
+    spreads = noisy_copies(np.zeros(5000, np.float32), np.random.default_rng(0)).std(1)
     assert spreads == pytest.approx(START_NOISE * np.arange(LENGTH), rel=0.05)
-    assert (queues.confidences == 1).all()
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.sampled_from([0, 0.11, 0.37, 0.62, 0.83, 0.99]), max_size=60))
 def test_queues_follow_the_paper_step_by_step(fits):
-    queues = ConfidenceQueues.starting(np.zeros((2, 1), np.float32), np.random.default_rng(0))
+    queues, samples = ConfidenceQueues(1), np.zeros(LENGTH)
+    start(queues[0])
     paper = [(0, 1.0)] * LENGTH
     for sample, t in enumerate(fits, 1):
-        queues.samples[queues.offer(np.array([t, 0]))] = sample
+        if (place := offer(queues[0], t)) >= 0:
+            samples[place] = sample
         n = LENGTH
         paper = [(s, b * (n - i + 1) / (n - i + 1 + FADING)) for i, (s, b) in enumerate(paper, 1)]
         weakest = min(paper, key=lambda entry: entry[1])
@@ -27,6 +28,5 @@ def test_queues_follow_the_paper_step_by_step(fits):
             paper.remove(weakest)
             paper.insert(0, (sample, t))
     order = queues.newest_first(0)
-    assert queues.samples[0, order, 0] == pytest.approx([s for s, _ in paper], abs=0.01)
+    assert samples[order].tolist() == [s for s, _ in paper]
     assert queues.confidences[0, order] == pytest.approx([b for _, b in paper], rel=1e-4)
-    assert np.abs(queues.samples[1]).max() < 0.01

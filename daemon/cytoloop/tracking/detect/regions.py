@@ -4,52 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.tracking.detect.fragments import Fragments, Merges
-from cytoloop.tracking.detect.maps import CENTRED, PROBABILITY, Maps
-from cytoloop.tracking.detect.windows import Grid
-from cytoloop.tracking.parameters import FAINTEST_COVER, FAINTEST_PEAK, SMALLEST_REGION
+from cytoloop.tracking.compiled import compiled
+from cytoloop.tracking.detect.fragments import Fragments
+from cytoloop.tracking.detect.grid import Grid
+from cytoloop.tracking.detect.maps import PROBABILITY, Maps
+from cytoloop.tracking.detect.merging import Groups, merge
+from cytoloop.tracking.forecast import Forecast
+from cytoloop.tracking.parameters import FAINTEST_PEAK, SMALLEST_REGION
 from cytoloop.tracking.scorers import Scorer
+from cytoloop.tracking.table import Bytes, Floats, Indices, Labels
 from cytoloop_models import layout
 
-_LEAST_COVER = int(PROBABILITY.searchsorted(FAINTEST_COVER))
-_LEAST_HEAT = int(PROBABILITY.searchsorted(FAINTEST_PEAK))
-_STEPS = np.rint(CENTRED * layout.OUTPUT_STEPS[layout.OFFSET.start] / layout.STRIDE).astype(np.intp)
-_NEIGHBOURS = np.indices((3, 3)).reshape(2, -1).T - 1
-_DOUBLINGS = 3  # a point climbs up to 2^3 steps
+_NO_VALUES = np.empty((0, layout.CHANNELS), np.uint8)
 
 
 class Regions(NamedTuple):
     """Cells as sets of grid points."""
 
     grid: Grid
-    labels: np.ndarray  # flat, for each grid point: its region, counting from 1, or 0
-    cover: np.ndarray | None  # the trunk's foreground bytes; None if each point is all in or out
-    points: np.ndarray  # those of region 1, then those of region 2, and so on
-    starts: np.ndarray  # where each region begins in `points`, and where the last one ends
-    merges: Merges | None = None  # of each region
+    values: Bytes  # the trunk's at each point; or none, if each point is all in or out
+    labels: Labels  # for each point: its region, counting from 1, or 0
+    points: Indices  # those of region 1 in order, then those of region 2, and so on
+    starts: Indices  # where each region begins in `points`, and where the last one ends
 
     @classmethod
     def of(
-        cls, grid: Grid, points: np.ndarray, owners: np.ndarray, cover: np.ndarray | None
+        cls, grid: Grid, values: Bytes, labels: Labels, points: Indices, count: int
     ) -> "Regions":
-        """`owners` number the points' regions from 0, with none left out."""
-        labels = np.zeros(grid.shape[0] * grid.shape[1], np.int32)
-        labels[points] = owners + 1
-        counts = np.bincount(owners)
-        narrow = owners.astype(np.uint16) if len(counts) < 2**16 else owners  # sorted by radix
-        starts = np.concatenate(([0], counts.cumsum()))
-        return cls(grid, labels, cover, points.take(narrow.argsort(kind="stable")), starts)
+        """So many regions. `points` holds all of theirs, each region's in order."""
+        return cls(grid, values, labels, *_by_label(labels, points, count))
 
-    def own_points(self, index: int) -> np.ndarray:
-        return self.points[self.starts[index] : self.starts[index + 1]]
 
-    def united(self, labels: np.ndarray) -> tuple["Regions", np.ndarray]:
-        """With region n + 1 made part of `labels[n]`; and each old label's new one."""
-        (points,) = self.labels.nonzero()
-        owners = labels.take(self.labels.take(points) - 1)
-        renumbered = (np.bincount(owners, minlength=len(labels) + 1) > 0).cumsum()
-        united = Regions.of(self.grid, points, renumbered.take(owners) - 1, self.cover)
-        return united, renumbered
+NO_REGIONS = Regions(Grid(), _NO_VALUES, np.empty(0, np.int32), *np.empty((2, 0), np.intp))
 
 
 def check_labels(labels: np.ndarray, shape: tuple[int, ...]) -> None:
@@ -64,47 +50,55 @@ def check_labels(labels: np.ndarray, shape: tuple[int, ...]) -> None:
 def from_labels(labels: np.ndarray) -> Regions:
     """Another program's label image, numbered in any way."""
     padded = np.pad(labels, 1).ravel()
-    (points,) = padded.nonzero()
-    grid = Grid([-1 - 1j], [complex(labels.shape[1] + 2, labels.shape[0] + 2)], 1.0)
+    points = np.flatnonzero(padded)
     values = padded.take(points)
     runs = np.concatenate(([True], values[1:] != values[:-1]))[: len(values)]
-    owners = np.unique(values[runs], return_inverse=True)[1][runs.cumsum() - 1]
-    return Regions.of(grid, points, owners, None)
+    distinct, owners = np.unique(values[runs], return_inverse=True)
+    numbered = np.zeros(len(padded), np.int32)
+    numbered[points] = owners[runs.cumsum() - 1] + 1
+    grid = Grid.of([(-1 - 1j, labels.shape[1] + 2, labels.shape[0] + 2)], 1.0)
+    return Regions.of(grid, _NO_VALUES, numbered, points, len(distinct))
 
 
-def from_maps(maps: Maps, merge: Scorer) -> Regions:
-    """Each foreground point follows its offset, and climbs the heat from there to a summit.
+def from_maps(maps: Maps, expected: Forecast, scorer: Scorer) -> tuple[Regions, Floats]:
+    """Also each one's log odds of being one cell with a neighbour."""
+    fragments = Fragments.of(maps)
+    labels, points, groups = (
+        fragments.labels,
+        fragments.points,
+        merge(fragments, maps, expected, scorer),
+    )
+    attachments = _renumber(labels, points, groups, maps.values)
+    return Regions.of(maps.grid, maps.values, labels, points, len(attachments)), attachments
 
-    The points of one summit are a fragment. Touching fragments merge if the scorer says so,
-    which makes one cell of the several summits along a long one.
-    """
-    cover, columns = maps.plane(layout.FOREGROUND), maps.grid.shape[1]
-    (points,) = (cover >= _LEAST_COVER).nonzero()
-    if not len(points):
-        return Regions.of(maps.grid, points, points, cover)
-    values = maps.values.take(points, 0)
-    heat, rank = np.zeros(len(cover), np.uint8), np.full(len(cover), -1, np.int32)
-    heat[points], rank[points] = np.maximum(values[:, layout.HEAT], 1), np.arange(len(points))
 
-    around = _NEIGHBOURS @ (columns, 1)
-    uphill = rank.take(points + around.take(heat.take(points + around[:, None]).argmax(0)))
-    x, y = values[:, layout.OFFSET].T
-    aims = rank.take(points + _STEPS.take(x) + _STEPS.take(y) * columns, mode="clip")
-    for _ in range(_DOUBLINGS):
-        uphill = uphill.take(uphill)
-    summits = np.where(aims < 0, uphill, uphill.take(aims))
-    is_summit = np.zeros(len(points), bool)
-    is_summit[summits] = True
-    fragments, (summits,) = (is_summit.cumsum() - 1).take(summits), is_summit.nonzero()
+@compiled
+def _renumber(labels: Labels, points: Indices, groups: Groups, values: Bytes) -> Floats:
+    """Label the groups, but for those too small or faint for any track. Returns the attachments."""
+    numbers, attachments = np.zeros(len(groups), np.int32), np.empty(len(groups), np.float32)
+    count = 0
+    for index, group in enumerate(groups):
+        plain = PROBABILITY[values[group.peak, layout.HEAT]] >= FAINTEST_PEAK
+        if group.owner == index and plain and group.area >= SMALLEST_REGION:
+            attachments[count], numbers[index] = group.attachment, count + 1
+            count += 1
+    for point in points:
+        labels[point] = numbers[groups[labels[point] - 1].owner]
+    return attachments[:count]
 
-    heights = values[:, layout.HEAT].take(summits)
-    merges = Merges.none(1)
-    if len(summits) > 1:
-        merges = Fragments(points, values, fragments, summits, rank, columns).merged(merge, maps)
-    # Cells too small or too faint for any track to take are left out.
-    owners, kept = merges.cells.take(fragments), np.zeros(len(summits), bool)
-    kept[merges.cells[heights >= _LEAST_HEAT]] = True
-    kept &= np.bincount(owners, minlength=len(kept)) >= SMALLEST_REGION
-    inside = kept.take(owners)
-    regions = Regions.of(maps.grid, points[inside], (kept.cumsum() - 1).take(owners[inside]), cover)
-    return regions._replace(merges=Merges(*[column[kept] for column in merges]))
+
+@compiled
+def _by_label(labels: Labels, points: Indices, count: int) -> tuple[Indices, Indices]:
+    """A counting sort."""
+    ends = np.zeros(count + 2, np.intp)
+    for point in points:
+        if labels[point]:
+            ends[labels[point] + 1] += 1
+    for label in range(1, count + 1):
+        ends[label + 1] += ends[label]
+    ordered = np.empty(ends[-1], np.intp)
+    for point in points:
+        if labels[point]:
+            ordered[ends[labels[point]]] = point
+            ends[labels[point]] += 1
+    return ordered, ends[:-1]

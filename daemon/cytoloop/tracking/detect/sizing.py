@@ -10,7 +10,7 @@ import numpy as np
 from cytoloop.tracking.detect.detections import Detections, View
 from cytoloop.tracking.detect.detector import Detector
 from cytoloop.tracking.detect.outlines import trace
-from cytoloop.tracking.detect.windows import whole_frame, window_at
+from cytoloop.tracking.detect.windows import whole_frame, window_around
 from cytoloop.tracking.method import Box, Scene
 from cytoloop.tracking.registration.thumbnail import Thumbnail, binning_for
 from cytoloop_client.messages import Cell
@@ -39,7 +39,7 @@ class Survey(NamedTuple):
 
     @property
     def width(self) -> float:
-        weights = self.cells.score**4 * self.fits * np.sqrt(self.cells.size)
+        weights = self.cells.score**4 * self.fits * np.sqrt(self.cells.diameter)
         return max(math.exp(np.log(self.cells.width) @ weights / weights.sum()), _NARROWEST)
 
     @property
@@ -120,12 +120,12 @@ def _boxes(detector: Detector, scene: Scene, places: np.ndarray, width: float) -
     view = detector.around(scene, width, places.tolist(), [reach] * len(places))
     picks = _clicked(view, places, width)
     boxes: list[Box | None] = [None] * len(places)
-    if len(hits := (picks >= 0).nonzero()[0]):
-        shapes = trace(view.regions, view.detections.take(picks[hits]), scene.image.shape).shapes()
-        for index, centre, extent in zip(
-            hits, shapes.centre.tolist(), shapes.extent.tolist(), strict=True
-        ):
-            boxes[index] = Box(centre.real, centre.imag, *extent)
+    hits = np.flatnonzero(picks >= 0)
+    shapes = trace(
+        view.regions, view.detections, picks[hits].astype(np.intp), scene.image.shape
+    ).shapes()
+    for index, shape in zip(hits, shapes.rows.tolist(), strict=True):
+        boxes[index] = Box(*shape[:4])
     return boxes
 
 
@@ -162,8 +162,8 @@ def _survey(
         detector.scale_for(trial),
         _busiest_place(scene, trial) if place is None else place,
     )
-    whole = whole_frame(scene.image.shape, scale)
-    window = window_at(centre * scale, _SURVEY_REACH, whole)
+    whole = whole_frame(scene, scale)
+    window = window_around(centre * scale, _SURVEY_REACH, whole)
     cells = detector.within(scene, scale, [window]).detections
     fits = np.where(cells.cut, 0.5, 1)
     if diameter:  # an ellipse's box has sqrt(width * height) of this

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from cytoloop.tracking.link.linker import Links
-from cytoloop.tracking.parameters import BODY_POINTS
-from cytoloop.tracking.table import Column, Table
+from cytoloop.tracking.arithmetic import copy, length
+from cytoloop.tracking.compiled import compiled, helper
+from cytoloop.tracking.detect.detections import Detections
+from cytoloop.tracking.link.identity import Identities
+from cytoloop.tracking.parameters import BODY_POINTS, COLLAPSED
+from cytoloop.tracking.table import Column, Row, Table
 from cytoloop_client.messages import Event, EventKind
 
 TRAIL = 6  # frames
@@ -33,53 +36,24 @@ class Lives(Table):
     rounded = Column()  # the highest of that lately, which reaches back from the daughters
     deadness = Column()  # the trunk's probability, as a running mean
     dying = Column()  # intervals for which it has looked dead
-    grown_size = Column()  # a slow mean of its size while alive
+    grown_size = Column()  # a slow mean of its diameter while alive
     usual_stretch = Column()  # likewise
     usual_brightness = Column()
     birth_size = Column()  # 0 unless its birth was seen
     born_rounded = Column(bool)
     age = Column()  # intervals since its birth or, failing that, since its track began
-    confidence = Column(np.float32, TRAIL)
 
     # On each of the last frames, the present one first
+    confidences = Column(np.float32, TRAIL)
     centres = Column(np.complex64, TRAIL)
-    sizes = Column(np.float32, TRAIL)
+    diameters = Column(np.float32, TRAIL)
     stretches = Column(np.complex64, TRAIL)
     bodies = Column(np.complex64, TRAIL, BODY_POINTS)
 
-    def extend(self, links: Links) -> None:
-        """Add a row for each track that is new."""
-        cells = links.cells.take(np.arange(len(self), len(links.cells)))
-        new = Lives(len(cells))
-        new.seeming[:], new.deadness[:], new.grown_size[:] = cells.mitosis, cells.dead, cells.size
-        new.centres[:], new.sizes[:] = cells.centre[:, None], cells.size[:, None]
-        new.stretches[:], new.bodies[:] = cells.stretch[:, None], cells.body[:, None]
-        new.usual_stretch[:], new.usual_brightness[:] = np.abs(cells.stretch), cells.brightness
-        new.confidence[:] = 1
-        self.append(new)
-
-    def record(self, links: Links, elapsed: float) -> None:
-        cells = links.cells
-        trails = self.centres, self.sizes, self.stretches, self.bodies, self.confidence
-        news = cells.centre, cells.size, cells.stretch, cells.body, links.confidence
-        for trail, now in zip(trails, news, strict=True):
-            trail[:, 1:] = trail[:, :-1]
-            trail[:, 0] = now
-        self.rounded[:] = np.maximum(_ROUNDED_MEMORY * self.rounded, self.mitosis)
-        self.seeming[:] += _RUNNING_RATE * (cells.mitosis - self.seeming)
-        self.deadness[:] += _RUNNING_RATE * (cells.dead - self.deadness)
-        growth = cells.size - self.grown_size
-        rate = _USUAL_RATE * (1 - np.maximum(self.deadness, self.mitosis))
-        rate *= (self.dying == 0) & ~self.dead
-        self.grown_size[:] += np.maximum(_GROWTH_RATE * growth, rate * growth)
-        self.usual_stretch[:] += 2 * rate * (np.abs(cells.stretch) - self.usual_stretch)
-        self.usual_brightness[:] += 2 * rate * (cells.brightness - self.usual_brightness)
-        self.age[:] += elapsed
-
     def move(self, zoom: float, offset: complex) -> None:
-        self.centres[:] = zoom * self.centres + offset
+        self.centres = zoom * self.centres + offset
         if zoom != 1:
-            for lengths in (self.sizes, self.bodies, self.grown_size, self.birth_size):
+            for lengths in (self.diameters, self.bodies, self.grown_size, self.birth_size):
                 lengths *= zoom
 
     def events(self, kind: EventKind, rows: np.ndarray) -> list[Event]:
@@ -90,3 +64,49 @@ class Lives(Table):
 def in_intervals(limit: tuple[float, float], interval: float | None) -> float:
     """A limit of so many intervals, or of so many seconds if that is sooner."""
     return min(limit[0], limit[1] / interval) if interval else limit[0]
+
+
+@helper
+def has_collapsed(life: Row, cell: Row) -> bool:
+    return cell.diameter < COLLAPSED * life.grown_size
+
+
+@compiled
+def begin_lives(lives: Lives, cells: Detections, first: int) -> None:
+    """Fill in the rows from `first` on."""
+    for row in range(first, len(lives)):
+        life, cell = lives[row], cells[row]
+        life.seeming, life.deadness, life.grown_size = cell.mitosis, cell.dead, cell.diameter
+        life.usual_stretch, life.usual_brightness = length(cell.stretch), cell.brightness
+        for _ in range(TRAIL):
+            _add_to_trail(life, cell, 1.0)
+
+
+@compiled
+def record(lives: Lives, cells: Detections, identities: Identities, elapsed: float) -> None:
+    for row, life in enumerate(lives):
+        cell = cells[row]
+        _add_to_trail(life, cell, identities[row].confidence)
+        life.rounded = max(_ROUNDED_MEMORY * life.rounded, life.mitosis)
+        life.seeming += _RUNNING_RATE * (cell.mitosis - life.seeming)
+        life.deadness += _RUNNING_RATE * (cell.dead - life.deadness)
+        rate = (
+            0 if life.dying or life.dead else _USUAL_RATE * (1 - max(life.deadness, life.mitosis))
+        )
+        growth = cell.diameter - life.grown_size
+        life.grown_size += max(_GROWTH_RATE * growth, rate * growth)
+        life.usual_stretch += 2 * rate * (length(cell.stretch) - life.usual_stretch)
+        life.usual_brightness += 2 * rate * (cell.brightness - life.usual_brightness)
+        life.age += elapsed
+
+
+@helper
+def _add_to_trail(life: Row, cell: Row, confidence: float) -> None:
+    for back in range(TRAIL - 1, 0, -1):
+        life.confidences[back] = life.confidences[back - 1]
+        life.centres[back], life.diameters[back] = life.centres[back - 1], life.diameters[back - 1]
+        life.stretches[back] = life.stretches[back - 1]
+        copy(life.bodies[back - 1], life.bodies[back])
+    life.confidences[0], life.centres[0] = confidence, cell.centre
+    life.diameters[0], life.stretches[0] = cell.diameter, cell.stretch
+    copy(cell.body, life.bodies[0])

@@ -3,17 +3,22 @@
 import numpy as np
 
 from cytoloop.tracking import queue
+from cytoloop.tracking.arithmetic import copy, dot, length
+from cytoloop.tracking.compiled import compiled, helper
 from cytoloop.tracking.detect.detections import Detections, View
+from cytoloop.tracking.detect.grid import Grid, point_at, window_at
+from cytoloop.tracking.detect.maps import read_picture, read_sample
+from cytoloop.tracking.link.history import Sightings
 from cytoloop.tracking.neighbours import near_pairs
-from cytoloop.tracking.parameters import PICTURE_SIDE
-from cytoloop.tracking.queue import ConfidenceQueues
-from cytoloop.tracking.table import Column, Table
+from cytoloop.tracking.parameters import PICTURE_SIDE, SURE_LINK
+from cytoloop.tracking.queue import LENGTH, ConfidenceQueues
+from cytoloop.tracking.table import Bytes, Column, Doubles, Floats, Indices, Matrix, Row, Table
 from cytoloop_models import head
 
 UNKNOWN_RESPONSE = 0.75  # stands in for that of a head which has yet to be fitted
 
-_NEIGHBOURS, _NEIGHBOURHOOD = 5, 3.0  # the nearest cells within so many sizes are negatives
-_BESIDE = 0.9  # sizes: so is a place this far off
+_NEIGHBOURS, _NEIGHBOURHOOD = 5, 3.0  # the nearest cells within so many diameters are negatives
+_ITSELF, _BESIDE = 0.3, 0.9  # diameters: but none as near as that; and a place this far off
 _USUAL_RATE = 0.2
 
 
@@ -22,78 +27,134 @@ class Heads(Table):
     usual = Column()  # its response to its own cell
     fitted = Column(bool)
     updated = Column(bool)  # on this frame
-    pictures = Column(np.uint8, queue.LENGTH, PICTURE_SIDE, PICTURE_SIDE)  # of its queue's samples
+    samples = Column(np.float32, LENGTH, head.SAMPLE)  # its queue's
+    pictures = Column(np.uint8, LENGTH, PICTURE_SIDE, PICTURE_SIDE)  # of those
 
 
-class Appearance:
-    """The heads and queues of a stream's tracks, a row for each."""
+@compiled
+def learn(
+    heads: Heads,
+    queues: ConfidenceQueues,
+    cells: Detections,
+    sightings: Sightings,
+    rivals: Floats,
+    inputs: Bytes,
+    threshold: float,
+) -> Indices:
+    """Offer each queue its cell's new sample, and return the rows whose heads no longer fit.
 
-    def __init__(self, threshold: float, seed: int) -> None:
-        self._threshold, self._rng = threshold, np.random.default_rng(seed)
-        self.heads, self.queues = self.starting(Detections(), None)
+    `rivals` are each head's odds, summed, for the other cells nearby. Its probability is that of
+    picking its own cell from among those, or from none: He's t. A sighting that may be of another
+    cell, or of two, teaches nothing.
+    """
+    stale, count = np.empty(len(heads), np.intp), 0
+    for row, own in enumerate(heads):
+        cell, sighting, fit = cells[row], sightings[row], 0.0
+        if own.fitted and sighting.belief > SURE_LINK and not sighting.shared:
+            response = dot(own.weights, cell.sample)
+            own.usual += _USUAL_RATE * (response - own.usual)
+            odds = np.exp(head.logit(response))
+            fit = odds / (odds + rivals[row] + 1)
+        place = queue.offer(queues[row], fit)
+        if place >= 0:
+            _keep(own, place, cell, inputs)
+        own.updated = 0 < fit <= threshold
+        if own.updated or (sighting.seen and not own.fitted):
+            stale[count] = row
+            count += 1
+    return stale[:count]
 
-    def starting(self, cells: Detections, view: View | None) -> tuple[Heads, ConfidenceQueues]:
-        """Models of more cells. With no view to learn from, they wait for their first sighting."""
-        heads, queues = Heads(len(cells)), ConfidenceQueues.starting(cells.sample, self._rng)
-        heads.usual[:] = UNKNOWN_RESPONSE
-        if view:
-            heads.weights[:] = self._fine_tuned(queues, cells, view)
-            heads.pictures[:], heads.fitted[:] = view.maps.pictures(cells.point)[:, None], True
-            heads.usual[:] = 0.9 * np.vecdot(heads.weights, cells.sample)
-        return heads, queues
 
-    def learn(self, rows: np.ndarray, seen: Detections, rivals: np.ndarray, view: View) -> None:
-        """Offer each queue its cell's new sample, and fine-tune the heads that no longer fit.
+def fine_tune(
+    heads: Heads,
+    queues: ConfidenceQueues,
+    cells: Detections,
+    rows: Indices,
+    view: View,
+    rng: np.random.Generator,
+) -> None:
+    """Fit these rows' heads to their cells, as the view shows those. A new one starts its queue."""
+    maps, others, count = view.maps, view.detections, len(rows)
+    starts, positives, weights = _positives(heads, queues, cells, rows, maps.inputs)
+    near = near_pairs(cells.centre[rows], others.centre, _NEIGHBOURHOOD * cells.diameter[rows])
+    negatives = _negatives(cells, rows, others, *near, maps.grid, maps.values, rng.random(count))
+    _take_up(heads, cells, rows, head.fine_tune(starts, positives, weights, negatives))
 
-        `rivals` are each head's odds, summed, for the other cells nearby. Its probability is that
-        of picking its own cell from among those, or from none: He's t.
-        """
-        heads, queues = self.heads, self.queues
-        if not (fitted := heads.fitted[rows]).all():
-            (new,) = (~fitted).nonzero()
-            for table, start in zip(
-                (heads, queues), self.starting(seen.take(new), view), strict=True
-            ):
-                table.put(rows[new], start)
-        response = np.vecdot(heads.weights[rows], seen.sample)
-        odds = np.exp(head.logit(response))
-        fits, sighting = np.zeros(len(heads), np.float32), np.zeros(len(heads), np.intp)
-        fits[rows], sighting[rows] = odds / (odds + rivals + 1), np.arange(len(rows))
-        takers, places = queues.offer(fits)
-        if len(takers):
-            offered = sighting[takers]
-            queues.samples[takers, places] = seen.sample[offered]
-            heads.pictures[takers, places] = view.maps.pictures(seen.point[offered])
-        heads.usual[rows] += _USUAL_RATE * (response - heads.usual[rows])
-        heads.updated[:] = (fits > 0) & (fits <= self._threshold)
-        (stale,) = heads.updated.nonzero()
-        if len(stale):
-            heads.weights[stale] = self._fine_tuned(
-                queues.take(stale), seen.take(sighting[stale]), view
-            )
 
-    def _fine_tuned(self, queues: ConfidenceQueues, cells: Detections, view: View) -> np.ndarray:
-        """The newest sample counts as much as the whole queue. The steps start from their mean."""
-        positives = np.concatenate((queues.samples, cells.sample[:, None]), 1)
-        weights = np.full(positives.shape[:2], 0.5, np.float32)
-        weights[:, :-1] *= queues.confidences / queues.confidences.sum(1, keepdims=True)
-        start = (weights[:, None] @ positives)[:, 0]
-        start /= np.sqrt(np.vecdot(start, start))[:, None]
-        return head.fine_tune(start, positives, weights, self._negatives(cells, view))
+@compiled
+def _positives(
+    heads: Heads, queues: ConfidenceQueues, cells: Detections, rows: Indices, inputs: Bytes
+) -> tuple[Matrix, np.ndarray, Matrix]:
+    """Their weighted mean, at unit length; the samples; and their weights.
 
-    def _negatives(self, cells: Detections, view: View) -> np.ndarray:
-        """(cells, count, SAMPLE). Where there are too few neighbours, the rest are zero."""
-        others = view.detections
-        rows, picks = near_pairs(cells.centre, others.centre, _NEIGHBOURHOOD * cells.size)
-        distance = np.abs(others.centre[picks] - cells.centre[rows])
-        order = np.lexsort((distance, rows))
-        order = order[(distance > 0.3 * cells.size[rows])[order]]
-        rows, picks = rows[order], picks[order]
-        ranks = np.arange(len(rows)) - rows.searchsorted(rows)
-        near = ranks < _NEIGHBOURS
-        negatives = np.zeros((len(cells), _NEIGHBOURS + 1, head.SAMPLE), np.float32)
-        negatives[rows[near], ranks[near]] = others.sample[picks[near]]
-        aside = _BESIDE * cells.size * np.exp(2j * np.pi * self._rng.random(len(cells)))
-        places = np.array((cells.centre, cells.centre + aside)).T
-        negatives[:, -1] = view.maps.samples(view.maps.grid.points(places)[:, 1])
-        return negatives
+    The newest counts as much as the whole queue.
+    """
+    means = np.zeros((len(rows), head.SAMPLE), np.float32)
+    positives = np.empty((len(rows), LENGTH + 1, head.SAMPLE), np.float32)
+    weights = np.full((len(rows), LENGTH + 1), np.float32(0.5))
+    for index, row in enumerate(rows):
+        own, confidences, total = heads[row], queues[row].confidences, 1e-9
+        if not own.fitted:
+            queue.start(queues[row])
+        for place in range(LENGTH):
+            if not own.fitted:
+                _keep(own, place, cells[row], inputs)
+            total += confidences[place]
+        for place in range(LENGTH):
+            copy(own.samples[place], positives[index, place])
+            weights[index, place] *= confidences[place] / total
+        copy(cells[row].sample, positives[index, LENGTH])
+        mean = means[index]
+        for place in range(LENGTH + 1):
+            for feature in range(head.SAMPLE):
+                mean[feature] += weights[index, place] * positives[index, place, feature]
+        norm = np.sqrt(dot(mean, mean)) + 1e-9
+        for feature in range(head.SAMPLE):
+            mean[feature] /= norm
+    return means, positives, weights
+
+
+@compiled
+def _negatives(
+    cells: Detections,
+    rows: Indices,
+    others: Detections,
+    owners: Indices,
+    picks: Indices,
+    grid: Grid,
+    values: Bytes,
+    turns: Doubles,
+) -> np.ndarray:
+    """(rows, count, SAMPLE). Where there are too few neighbours, the rest are zero."""
+    negatives = np.zeros((len(rows), _NEIGHBOURS + 1, head.SAMPLE), np.float32)
+    distances = np.full((len(rows), _NEIGHBOURS), np.inf)
+    for pair, index in enumerate(owners):
+        cell, other, farthest = cells[rows[index]], others[picks[pair]], 0
+        for place in range(_NEIGHBOURS):
+            if distances[index, place] > distances[index, farthest]:
+                farthest = place
+        distance = length(other.centre - cell.centre)
+        if _ITSELF * cell.diameter < distance < distances[index, farthest]:
+            distances[index, farthest] = distance
+            copy(other.sample, negatives[index, farthest])
+    for index, row in enumerate(rows):
+        cell, angle = cells[row], 2 * np.pi * turns[index]
+        window = grid[window_at(grid, cell.centre)]
+        beside = cell.centre + _BESIDE * cell.diameter * complex(np.cos(angle), np.sin(angle))
+        read_sample(values, window.stride, point_at(window, beside), negatives[index, _NEIGHBOURS])
+    return negatives
+
+
+@compiled
+def _take_up(heads: Heads, cells: Detections, rows: Indices, weights: Matrix) -> None:
+    for index, row in enumerate(rows):
+        own = heads[row]
+        copy(weights[index], own.weights)
+        if not own.fitted:
+            own.fitted, own.usual = True, 0.9 * dot(own.weights, cells[row].sample)
+
+
+@helper
+def _keep(own: Row, place: int, cell: Row, inputs: Bytes) -> None:
+    copy(cell.sample, own.samples[place])
+    read_picture(inputs, cell.point, own.pictures[place])

@@ -7,31 +7,37 @@ not remove it. Only the head as it was before the doubt can, by recognising its 
 import numpy as np
 
 from cytoloop.tracking import parameters
-from cytoloop.tracking.detect.detections import Detections
+from cytoloop.tracking.arithmetic import copy, dot, length, probability
+from cytoloop.tracking.compiled import compiled, helper
+from cytoloop.tracking.detect.detections import Detections, View
+from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.link.heads import UNKNOWN_RESPONSE, Heads
-from cytoloop.tracking.link.holding import Sightings
+from cytoloop.tracking.link.history import History, Sightings
 from cytoloop.tracking.link.matching import Matching, Tracks
-from cytoloop.tracking.scorers import Scorer, probability
-from cytoloop.tracking.table import Column, Table
+from cytoloop.tracking.scorers import Scorer
+from cytoloop.tracking.table import Column, Floats, Indices, Row, Table
 from cytoloop_models import head
 
-_ROOM = 2.0  # sizes: a cell further off is no rival
+UNSEEN_FADING = 0.5  # of the confidence that is published, on each frame
+
+_ROOM = 2.0  # diameters: a cell further off is no rival
 _RIVAL_SCORE = 0.3
+_NO_RIVAL = 0.2  # as a response
 _ALIKE = 0.07  # a margin under which the reference cannot tell two cells apart
 _RECOGNISED = 0.9  # of its usual response, if it gives the other cell as much
-_OVERLAPPING = 0.8  # sizes between two centres
+_OVERLAPPING = 0.8  # diameters between two centres
 _CONFUSED = 0.6  # the highest confidence that look-alikes leave
-_UNSEEN_FADING = 0.5  # of the confidence that is published, on each frame
 
 
 class Identities(Table):
     confidence = Column()
     settled = Column()  # the probability that the reference is of the right cell
+    due = Column(bool)  # the reference is to be taken anew
 
     # The reference: the cell as it was when last beyond doubt
     weights = Column(np.float32, head.SAMPLE)
     usual = Column()
-    size = Column()
+    diameter = Column()
     brightness = Column()
 
     # Since then
@@ -43,97 +49,151 @@ class Identities(Table):
     response = Column()  # the reference head's, as a running mean
     margin = Column()  # of that over its response to the likeliest other cell, likewise
 
-    def refer(self, rows: np.ndarray, cells: Detections, heads: Heads) -> None:
-        """Take these cells, with their present heads, as the references."""
-        own = Identities(len(rows))
-        own.confidence[:], own.settled[:] = self.confidence[rows], self.settled[rows]
-        own.weights[:], own.usual[:] = heads.weights[rows], heads.usual[rows]
-        own.size[:], own.brightness[:] = cells.size, cells.brightness
-        self.put(rows, own)
 
-    def fade(self) -> None:
-        self.confidence[:] *= _UNSEEN_FADING
+class IdentityFeatures(Table):
+    """Of a track that is seen, against its reference. Most are logs."""
 
-    def assess(
-        self, tracks: Tracks, matching: Matching, seen: Sightings, scorer: Scorer
-    ) -> np.ndarray:
-        """Set the confidences. Returns the sightings that are to be the new references."""
-        rows, cells, own = seen.rows, seen.cells, self.take(seen.rows)
-        response = np.vecdot(own.weights, cells.sample)
-        margin, room = self._rivals(matching, seen, response)
-        if not (known := own.weights[:, 0] != 0).all():
-            response[~known], own.brightness[~known] = UNKNOWN_RESPONSE, cells.brightness[~known]
-        step_doubt, unseen = -np.log(seen.belief), tracks.history.unseen[rows]
-        own.frames[:] += 1
-        own.doubt[:] += step_doubt
-        own.unseen[:] += unseen
-        own.shared[:] += seen.shared
-        own.calm[:] = (own.calm + seen.view.scene.elapsed) * (
-            step_doubt + unseen + seen.shared < 0.05
-        )
-        rate = np.maximum(1 / own.frames, 0.4)
-        own.response[:] += rate * (response - own.response)
-        # A rival that has gone out of reach is no evidence.
-        own.margin[:] += rate * (margin - own.margin) * ((room < _ROOM) | (own.frames == 1))
-        features = {
-            "link doubt": np.log(step_doubt + 1e-4),
-            "doubt": np.log(own.doubt + 1e-4),
-            "unseen": np.log1p(own.unseen),
-            "shared before": np.log1p(own.shared),
-            "shared": seen.shared,
-            "held": np.arange(len(rows)) >= seen.detected,
-            "head": response,
-            "mean head": own.response,
-            "head fall": own.usual - own.response,
-            "margin": margin,
-            "mean margin": own.margin,
-            "room": room,
-            "growth": np.log(cells.size / own.size),
-            "recent growth": np.log(cells.size / tracks.last.size[rows]),
-            "brightness change": np.log(np.abs(cells.brightness - own.brightness) + 0.05),
-            "surprise": np.log(
-                np.abs(cells.centre - tracks.expected.centre[rows]) / cells.size + 0.1
-            ),
-            "score": cells.score,
-            "attachment": cells.attachment,
-            "mitosis": np.maximum(cells.mitosis, tracks.last.mitosis[rows]),
-            "cut": cells.cut,
-        }
-        right = probability(scorer(features, tracks.history.key[rows], cells, own.frames))
-        right = np.where(tracks.history.blind[rows], seen.belief, right)
-        alike = (own.margin < _ALIKE) & (own.response - own.margin > _RECOGNISED * own.usual)
+    link_doubt = Column()  # on this frame
+    doubt = Column()
+    unseen = Column()
+    shared_before = Column()
+    shared = Column()
+    held = Column()
+    head = Column()
+    mean_head = Column()
+    head_fall = Column()
+    margin = Column()
+    mean_margin = Column()
+    room = Column()  # diameters to the nearest other cell
+    growth = Column()
+    recent_growth = Column()
+    brightness_change = Column()
+    surprise = Column()  # its distance from the forecast
+    score = Column()
+    attachment = Column()
+    mitosis = Column()
+    cut = Column()
+
+
+def assess(
+    identities: Identities,
+    tracks: Tracks,
+    matching: Matching,
+    cells: Detections,
+    sightings: Sightings,
+    view: View,
+    scorer: Scorer,
+) -> None:
+    """Set the confidences, and which references are `due`."""
+    (last, history, _, expected), rows = tracks, np.flatnonzero(sightings.seen)
+    features, elapsed = IdentityFeatures(len(rows)), view.scene.elapsed
+    rivals = _rivals(identities, cells, view.detections, matching.rows, matching.picks)
+    _describe(
+        features, rows, identities, cells, sightings, last, history, expected, *rivals, elapsed
+    )
+    log_odds = scorer(features, history, rows, cells, identities)
+    _conclude(identities, log_odds, features, rows, sightings, history)
+
+
+@compiled
+def renew_references(identities: Identities, cells: Detections, heads: Heads) -> None:
+    """Those that are due become the cells as they are now, with their present heads."""
+    for row, own in enumerate(identities):
+        if own.due:
+            copy(heads[row].weights, own.weights)
+            own.usual, own.due = heads[row].usual, False
+            own.diameter, own.brightness = cells[row].diameter, cells[row].brightness
+            own.frames = own.doubt = own.unseen = own.shared = own.calm = 0
+            own.response = own.margin = 0
+
+
+@compiled
+def _rivals(
+    identities: Identities, cells: Detections, others: Detections, rows: Indices, picks: Indices
+) -> tuple[Floats, Floats]:
+    """Each reference's best response to any other cell nearby; and the nearest one's distance."""
+    best, room = np.full(len(cells), np.float32(_NO_RIVAL)), np.full(len(cells), np.float32(_ROOM))
+    for pair, row in enumerate(rows):
+        cell, other = cells[row], others[picks[pair]]
+        if other.score > _RIVAL_SCORE and other.region != cell.region:
+            best[row] = max(best[row], dot(identities[row].weights, other.sample))
+            room[row] = min(room[row], length(other.centre - cell.centre) / cell.diameter)
+    return best, room
+
+
+@compiled
+def _describe(
+    features: IdentityFeatures,
+    rows: Indices,
+    identities: Identities,
+    cells: Detections,
+    sightings: Sightings,
+    last: Detections,
+    history: History,
+    expected: Forecast,
+    rival: Floats,
+    room: Floats,
+    elapsed: float,
+) -> None:
+    for index, row in enumerate(rows):
+        case, own, cell, sighting = features[index], identities[row], cells[row], sightings[row]
+        case.head = dot(own.weights, cell.sample)
+        case.margin, case.room = case.head - rival[row], room[row]
+        if not own.weights[0]:  # it has no reference yet
+            case.head, own.brightness, own.due = UNKNOWN_RESPONSE, cell.brightness, True
+        doubt = -np.log(sighting.belief)
+        _add_frame(own, case, doubt, history[row].unseen, sighting.shared, elapsed)
+        case.link_doubt, case.doubt = np.log(doubt + 1e-4), np.log(own.doubt + 1e-4)
+        case.unseen, case.shared_before = np.log1p(own.unseen), np.log1p(own.shared)
+        case.shared, case.held = sighting.shared, not sighting.detected
+        case.mean_head, case.mean_margin = own.response, own.margin
+        case.head_fall = own.usual - own.response
+        case.growth = np.log(cell.diameter / own.diameter)
+        case.recent_growth = np.log(cell.diameter / last[row].diameter)
+        case.brightness_change = np.log(abs(cell.brightness - own.brightness) + 0.05)
+        case.surprise = np.log(length(cell.centre - expected[row].centre) / cell.diameter + 0.1)
+        case.score, case.attachment, case.cut = cell.score, cell.attachment, cell.cut
+        case.mitosis = max(cell.mitosis, last[row].mitosis)
+
+
+@helper
+def _add_frame(
+    own: Row, case: Row, doubt: float, unseen: float, shared: bool, elapsed: float
+) -> None:
+    own.frames += 1
+    own.doubt += doubt
+    own.unseen += unseen
+    own.shared += shared
+    own.calm = own.calm + elapsed if doubt + unseen + shared < 0.05 else 0
+    rate = max(1 / own.frames, 0.4)
+    own.response += rate * (case.head - own.response)
+    if case.room < _ROOM or own.frames == 1:  # a rival that has gone out of reach is no evidence
+        own.margin += rate * (case.margin - own.margin)
+
+
+@compiled
+def _conclude(
+    identities: Identities,
+    log_odds: Floats,
+    features: IdentityFeatures,
+    rows: Indices,
+    sightings: Sightings,
+    history: History,
+) -> None:
+    for own in identities:
+        own.confidence *= UNSEEN_FADING
+    for index, row in enumerate(rows):
+        own = identities[row]
+        right = sightings[row].belief if history[row].blind else probability(log_odds[index])
+        alike = own.margin < _ALIKE and own.response - own.margin > _RECOGNISED * own.usual
         contest = own.doubt + own.unseen + own.shared
-        right = np.minimum(right, 1 - (1 - _CONFUSED) * (alike & (contest > 0.4)))
-        own.confidence[:] = np.minimum(
-            own.settled * right, 1 - (1 - _CONFUSED) * (alike & (room < _OVERLAPPING))
-        )
-        clear = right > np.where(contest < 0.03, parameters.UNCONTESTED, parameters.BEYOND_DOUBT)
-        # A reference goes stale, so in the end the doubt that it could not clear is kept.
-        stale = (own.calm > parameters.SETTLING) & ~clear
-        if stale.any():
-            own.settled[stale] *= np.maximum(right, np.exp(-contest))[stale]
-        self.fade()
-        self.put(rows, own)
-        return (clear | stale | ~known).nonzero()[0]
-
-    def _rivals(
-        self, matching: Matching, seen: Sightings, response: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """By how much each reference prefers its cell to any other nearby; and the nearest one's
-        distance, in sizes.
-        """
-        sighting = np.full(len(self), -1)
-        sighting[seen.rows] = np.arange(len(seen.rows))
-        owners, cells = sighting[matching.rows], seen.cells
-        best, room = np.full((2, len(seen.rows)), [[0.2], [_ROOM]], np.float32)
-        clear = seen.view.detections.score[matching.picks] > _RIVAL_SCORE
-        (pairs,) = ((owners >= 0) & clear & (matching.picks + 1 != cells.region[owners])).nonzero()
-        if len(pairs):
-            owners, others = owners[pairs], seen.view.detections.take(matching.picks[pairs])
-            np.maximum.at(
-                best, owners, np.vecdot(self.weights[matching.rows[pairs]], others.sample)
-            )
-            np.minimum.at(
-                room, owners, np.abs(others.centre - cells.centre[owners]) / cells.size[owners]
-            )
-        return response - best, room
+        if alike and contest > 0.4:
+            right = min(right, _CONFUSED)
+        overlapping = alike and features[index].room < _OVERLAPPING
+        own.confidence = min(own.settled * right, _CONFUSED if overlapping else 1.0)
+        if right > (parameters.UNCONTESTED if contest < 0.03 else parameters.BEYOND_DOUBT):
+            own.due = True
+        elif own.calm > parameters.SETTLING:
+            # A reference goes stale, so in the end the doubt that it could not clear is kept.
+            own.settled *= max(right, np.exp(-contest))
+            own.due = True

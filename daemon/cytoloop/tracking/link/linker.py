@@ -6,67 +6,81 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoloop.tracking import parameters
+from cytoloop.tracking.arithmetic import length
+from cytoloop.tracking.compiled import compiled
 from cytoloop.tracking.detect.detections import Detections, View
-from cytoloop.tracking.detect.windows import Grid
-from cytoloop.tracking.link.heads import Appearance
-from cytoloop.tracking.link.history import LEAST_AIM, History
-from cytoloop.tracking.link.holding import Sightings, hold
-from cytoloop.tracking.link.identity import Identities
-from cytoloop.tracking.link.matching import Matching, Tracks, match
-from cytoloop.tracking.link.particles import Forecast, Particles
-from cytoloop.tracking.method import Scene
+from cytoloop.tracking.detect.grid import Grid, depths
+from cytoloop.tracking.forecast import Forecast
+from cytoloop.tracking.link.heads import UNKNOWN_RESPONSE, Heads, fine_tune, learn
+from cytoloop.tracking.link.history import History, Sightings
+from cytoloop.tracking.link.holding import hold
+from cytoloop.tracking.link.identity import UNSEEN_FADING, Identities, assess, renew_references
+from cytoloop.tracking.link.matching import LinkFeatures, Matching, Tracks, match
+from cytoloop.tracking.link.particles import Particles, predict, resample, start_particles
+from cytoloop.tracking.queue import ConfidenceQueues
 from cytoloop.tracking.scorers import Scorers
 from cytoloop.tracking.settings import TrackingSettings
-from cytoloop.tracking.table import Table
+from cytoloop.tracking.table import Doubles, Flags, Floats, Indices
 from cytoloop_models import head
 
 ESTABLISHED = 10  # the detections and age that a track is given if its cell is not new
 
-_PARTED = 0.85  # of its size on the last frame: what was marked has come apart
+_PARTED = 0.85  # of its diameter on the last frame: what was marked has come apart
+_LEAST_AIM, _AIM_FADING = 0.08, 0.92  # diameters; on each frame
+_SCORE_RATE = 0.25
 
 
 class Links(NamedTuple):
-    """The tracks after a frame, a row for each. Nothing here is to be written to."""
+    """A row for each track. Only the linker writes to these."""
 
-    cells: Detections  # each as it was when last seen
+    cells: Detections  # each as it is now or, failing that, where it is expected
     history: History
-    confidence: np.ndarray
-    updated: np.ndarray  # its head was fine-tuned on this frame
+    identities: Identities
+    heads: Heads
+    queues: ConfidenceQueues
+    particles: Particles
+    last: Detections  # where it was last seen, with the shape that it last had to itself
+
+
+# What a checkpoint keeps, which is all but where the tracks are
+_LEARNT = {
+    "heads": Heads.names,
+    "queues": ConfidenceQueues.names,
+    "identities": Identities.names,
+    "last": ("sample", "brightness", "width"),
+    "history": ("score", "blind"),
+    "particles": ("velocities", "persistence", "spread", "steps"),
+}
 
 
 class Linker:
-    """Tracks are rows. New ones are added at the end, and only `remove` moves any."""
+    """New tracks are added at the end, and only `remove` moves any."""
 
     def __init__(self, scorers: Scorers, settings: TrackingSettings) -> None:
-        self._scorers = scorers
-        self._cells = Detections()  # as published
-        self._last = Detections()  # the same, but with the shape that it last had to itself
-        self._history, self._particles, self._identities = History(), Particles(), Identities()
-        self._appearance = Appearance(settings.update_threshold, settings.seed)
+        self._scorers, self._threshold = scorers, settings.update_threshold
+        self._rng = np.random.default_rng(settings.seed)
+        self.links = Links(*[table() for table in Links.__annotations__.values()])
         self._in_view: Grid | None = None  # on the last frame
         self._next_key = 0
 
-    @property
-    def links(self) -> Links:
-        updated = self._appearance.heads.updated
-        return Links(self._cells, self._history, self._identities.confidence, updated)
-
     def move(self, zoom: float, offset: complex) -> None:
         """Carry every track along with the field."""
-        self._particles.move(zoom, offset)
-        self._identities.size[:] *= zoom
-        for cells in (self._cells, self._last):
-            cells.centre[:] = zoom * cells.centre + offset
+        links = self.links
+        links.particles.move(zoom, offset)
+        links.identities.diameter *= zoom
+        for cells in (links.cells, links.last):
+            cells.centre = zoom * cells.centre + offset
             if zoom != 1:
                 cells.magnify(zoom)
 
     def forget_regions(self) -> None:
         """For when the frame is looked at again, and its regions are numbered anew."""
-        self._cells.region[:] = 0
+        self.links.cells.region = 0
 
-    def forecast(self, elapsed: float, named: np.ndarray, pinned: np.ndarray) -> Tracks:
-        expected = self._particles.forecast(self._last, elapsed)
-        return Tracks(self._last, self._history, self._appearance.heads, expected, named, pinned)
+    def forecast(self, elapsed: float, named: Flags, pinned: Flags) -> Tracks:
+        links, expected = self.links, Forecast(len(named))
+        predict(expected, links.particles, links.last, links.history, named, pinned, elapsed)
+        return Tracks(links.last, links.history, links.heads, expected)
 
     def match(self, tracks: Tracks, view: View) -> Matching:
         return match(tracks, view, self._scorers.link)
@@ -76,165 +90,192 @@ class Linker:
 
         Returns the view, in which detections that hold several cells are split.
         """
-        seen = _linked(view, matching, matching.chosen)
-        free = view.detections.score > parameters.BIRTH_SCORE
-        free[seen.cells.region - 1] = False
-        if len(seen.rows) < len(self._last) and view.scene.labels is None:
-            seen = hold(tracks, seen, self._scorers.hold)
-        references = seen.rows
-        if len(seen.rows):
-            references = self._identities.assess(tracks, matching, seen, self._scorers.identity)
-        else:
-            self._identities.fade()
-        self._learn(matching, seen)
-        if len(references):
-            self._identities.refer(
-                seen.rows[references], seen.cells.take(references), self._appearance.heads
-            )
-        self._history.aim[seen.rows] *= seen.cells.size > _PARTED * self._last.size[seen.rows]
-        self._place(tracks.expected, seen)
-        own = ~seen.shared[: seen.detected]
-        scores = seen.cells.score[: seen.detected]
-        self._history.record(
-            view.scene.elapsed, seen.rows[: seen.detected][own], scores[own], seen.rows
-        )
-        if free.any():
-            self._start(view.detections.take(free.nonzero()[0]), view)
+        cells, history, identities, heads, queues, particles, last = self.links
+        seen, elapsed = Sightings(len(cells)), view.scene.elapsed
+        rivals, free = _link(cells, seen, tracks.expected, view.detections, *matching)
+        if len(matching.chosen) < len(cells) and view.scene.labels is None:
+            view = hold(tracks, cells, seen, view, self._scorers.hold)
+        assess(identities, tracks, matching, cells, seen, view, self._scorers.identity)
+        stale = learn(heads, queues, cells, seen, rivals, view.maps.inputs, self._threshold)
+        resample(particles, tracks.expected, cells, seen)
+        _record(history, cells, last, seen, elapsed)
+        if len(free):
+            stale = np.concatenate((stale, self._start(view.detections.pick(free), view)))
+        self._fit(stale, view)
         self._in_view = view.maps.grid
-        return seen.view
+        return view
 
     def coast(self, tracks: Tracks, view: View | None, matching: Matching | None) -> None:
         """Pass a flawed frame: follow what is plain, and learn and conclude nothing."""
-        self._identities.fade()
-        self._appearance.heads.updated[:] = False
+        cells, history, identities, heads, _, particles, last = self.links
+        identities.confidence *= UNSEEN_FADING
+        heads.updated, seen = False, Sightings(len(cells))
         self.forget_regions()
         if view and matching:
             plain = matching.chosen[matching.belief[matching.chosen] > parameters.SURE_LINK]
-            seen = _linked(view, matching, plain[self._history.unseen[matching.rows[plain]] == 0])
-            self._place(tracks.expected, seen._replace(shared=np.ones(len(seen.rows), bool)))
-        else:
-            self._particles.gap[:] = tracks.expected.gap
+            matching = matching._replace(chosen=plain[history.unseen[matching.rows[plain]] == 0])
+            _link(cells, seen, tracks.expected, view.detections, *matching)
+            last.centre[seen.seen], seen.shared = cells.centre[seen.seen], True
+        resample(particles, tracks.expected, cells, seen)
 
-    def add(self, cells: Detections, view: View | None) -> np.ndarray:
-        """Begin tracks of cells that were there before, and return their rows."""
-        rows = self._append(cells, view)
-        self._history.detections[rows] = self._history.age[rows] = ESTABLISHED
+    def add(self, cells: Detections, view: View | None) -> Indices:
+        """Begin tracks of cells that were there before, and return their rows.
+
+        With no view to learn from, their heads wait for their first sighting.
+        """
+        rows = self._append(cells)
+        self.links.history.detections[rows] = self.links.history.age[rows] = ESTABLISHED
+        self._fit(rows, view)
         return rows
 
-    def assume_marked(self, rows: np.ndarray, marks: np.ndarray, blind: np.ndarray) -> None:
+    def assume_marked(self, rows: Indices, marks: np.ndarray, blind: np.ndarray) -> None:
         """Two cells may show as one when marked, so note on which side each mark lay."""
-        aim = (marks - self._last.centre[rows]) / self._last.size[rows]
-        self._history.aim[rows], self._history.blind[rows] = aim * (np.abs(aim) > LEAST_AIM), blind
+        history, last = self.links.history, self.links.last
+        aim = (marks - last.centre[rows]) / last.diameter[rows]
+        history.aim[rows], history.blind[rows] = aim * (np.abs(aim) > _LEAST_AIM), blind
 
-    def assume_published(self, rows: np.ndarray, confidence: np.ndarray, lost: np.ndarray) -> None:
-        self._identities.confidence[rows] = confidence
-        doubtful = confidence < parameters.SURE
-        self._identities.doubt[rows] = doubtful * -np.log(np.maximum(confidence, 0.3))
-        self._history.unseen[rows] = self._history.undetected[rows] = lost
+    def assume_published(self, rows: Indices, confidence: np.ndarray, lost: np.ndarray) -> None:
+        _, history, identities, *_ = self.links
+        identities.confidence[rows], doubtful = confidence, confidence < parameters.SURE
+        identities.doubt[rows] = doubtful * -np.log(np.maximum(confidence, 0.3))
+        history.unseen[rows] = history.undetected[rows] = lost
 
-    def divide(self, mothers: np.ndarray, sisters: np.ndarray, confidence: np.ndarray) -> None:
+    def divide(self, mothers: Indices, sisters: Indices, confidence: np.ndarray) -> None:
         """Make daughters of these tracks, whose mothers were known with this confidence."""
-        rows = np.concatenate((mothers, sisters))
-        self._identities.confidence[rows] = both = np.tile(confidence, 2)
-        self._identities.settled[rows] = np.where(both < parameters.SURE, both, 1)
-        self._identities.refer(rows, self._last.take(rows), self._appearance.heads)
-        self._history.detections[sisters] = self._history.age[sisters] = ESTABLISHED
+        _, history, identities, heads, *_, last = self.links
+        rows, both = np.concatenate((mothers, sisters)), np.tile(confidence, 2)
+        identities.confidence[rows], identities.due[rows] = both, True
+        identities.settled[rows] = np.where(both < parameters.SURE, both, 1)
+        renew_references(identities, last, heads)
+        history.detections[sisters] = history.age[sisters] = ESTABLISHED
 
-    def remove(self, rows: np.ndarray) -> None:
-        for table in self._tables().values():
+    def remove(self, rows: Indices) -> None:
+        for table in self.links:
             table.remove(rows)
 
     def patches(self, row: int) -> list[tuple[np.ndarray, float]]:
-        queues = self._appearance.queues
+        heads, queues = self.links.heads, self.links.queues
         order = queues.newest_first(row)
-        pictures = self._appearance.heads.pictures[row, order]
-        return list(zip(pictures, queues.confidences[row, order].tolist(), strict=True))
+        return list(
+            zip(heads.pictures[row, order], queues.confidences[row, order].tolist(), strict=True)
+        )
 
-    def learnt(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """Copies of what these tracks have learnt, which is all but where they are."""
+    def learnt(self, rows: Indices) -> dict[str, np.ndarray]:
+        """Copies of what these tracks have learnt."""
         return {name: column[rows] for name, column in self._learnt_columns().items()}
 
-    def relearn(self, rows: np.ndarray, learnt: Mapping[str, np.ndarray]) -> None:
-        doubt = self._identities.doubt[rows]  # as published, which may be newer
+    def relearn(self, rows: Indices, learnt: Mapping[str, np.ndarray]) -> None:
+        doubts = self.links.identities.doubt
+        published = doubts[rows]  # which may be newer
         for name, column in self._learnt_columns().items():
             column[rows] = learnt[name]
-        self._identities.doubt[rows] = np.maximum(self._identities.doubt[rows], doubt)
+        doubts[rows] = np.maximum(doubts[rows], published)
 
     def _learnt_columns(self) -> dict[str, np.ndarray]:
-        tables = self._tables()
-        wanted = {name: list(tables[name].columns) for name in ("heads", "queues", "identities")}
-        wanted |= {"last": ["sample", "brightness", "width"], "history": ["score", "blind"]}
-        wanted |= {"particles": ["velocities", "persistence", "spread", "steps"]}
         return {
-            f"{t}.{name}": tables[t].rows[name] for t, names in wanted.items() for name in names
+            f"{table}.{name}": getattr(getattr(self.links, table), name)
+            for table, names in _LEARNT.items()
+            for name in names
         }
 
-    def _tables(self) -> dict[str, Table]:
-        return {
-            "cells": self._cells,
-            "last": self._last,
-            "history": self._history,
-            "particles": self._particles,
-            "identities": self._identities,
-            "heads": self._appearance.heads,
-            "queues": self._appearance.queues,
-        }
+    def _fit(self, rows: Indices, view: View | None) -> None:
+        cells, _, identities, heads, queues, *_ = self.links
+        if view and len(rows):
+            fine_tune(heads, queues, cells, rows, view, self._rng)
+        renew_references(identities, cells, heads)
 
-    def _learn(self, matching: Matching, seen: Sightings) -> None:
-        """A sighting that may be of another cell, or of two, teaches nothing."""
-        odds = np.exp(head.logit(matching.response))
-        odds[matching.chosen] = 0
-        rivals = np.bincount(matching.rows, odds, len(self._last))
-        unfitted = ~self._appearance.heads.fitted[seen.rows]
-        (sure,) = (((seen.belief > parameters.SURE_LINK) & ~seen.shared) | unfitted).nonzero()
-        rows = seen.rows[sure]
-        self._appearance.learn(rows, seen.cells.take(sure), rivals[rows], seen.view)
+    def _start(self, cells: Detections, view: View) -> Indices:
+        rows, scene, was_in_view = self._append(cells), view.scene, False
+        if self._in_view is not None:
+            before = (cells.centre - scene.offset) / scene.zoom
+            was_in_view = depths(self._in_view, before) > 0.4 * cells.diameter
+        self.links.history.entered[rows] = cells.cut | np.logical_not(was_in_view)
+        self.links.identities.confidence[rows] = 1 - (1 - cells.score) ** 2
+        return rows
 
-    def _place(self, expected: Forecast, seen: Sightings) -> None:
-        """Put the tracks where they were seen, and the others where they are expected."""
-        rows, cells = seen.rows, seen.cells
-        belief = np.where(seen.shared, np.minimum(seen.belief, parameters.CLEAR_LINK), seen.belief)
-        self._particles.resample(expected, rows, cells, belief)
-        self._cells.centre[:], self._cells.region[:] = expected.centre, 0
-        self._cells.put(rows, cells)
-        (own,) = (~seen.shared).nonzero()
-        self._last.put(rows[own], cells.take(own))
-        self._last.centre[rows] = cells.centre
-
-    def _start(self, cells: Detections, view: View) -> None:
-        rows, scene = self._append(cells, view), view.scene
-        self._history.entered[rows] = cells.cut | ~self._was_in_view(cells, scene)
-        self._identities.confidence[rows] = 1 - (1 - cells.score) ** 2
-
-    def _was_in_view(self, cells: Detections, scene: Scene) -> np.ndarray:
-        if self._in_view is None:
-            return np.zeros(len(cells), bool)
-        return self._in_view.depth((cells.centre - scene.offset) / scene.zoom) > 0.4 * cells.size
-
-    def _append(self, cells: Detections, view: View | None) -> np.ndarray:
-        count, first = len(cells), len(self._last)
-        history, identities = History(count), Identities(count)
-        history.key[:], self._next_key = self._next_key + np.arange(count), self._next_key + count
-        history.detections[:], history.score[:] = 1, cells.score
-        identities.confidence[:] = identities.settled[:] = 1
-        heads, queues = self._appearance.starting(cells, view)
-        identities.refer(np.arange(count), cells, heads)
-        new = (
-            cells,
-            cells,
-            history,
-            self._particles.starting(cells.centre),
-            identities,
-            heads,
-            queues,
-        )
-        for table, rows in zip(self._tables().values(), new, strict=True):
-            table.append(rows)
-        return np.arange(first, first + count)
+    def _append(self, new: Detections) -> Indices:
+        first = len(self.links.cells)
+        for table in self.links:
+            table.extend(len(new))
+        cells, history, identities, heads, _, particles, last = self.links
+        _begin(new, cells, last, history, identities, heads, self._next_key)
+        start_particles(particles, cells, first)
+        self._next_key += len(new)
+        return np.arange(first, len(cells))
 
 
-def _linked(view: View, matching: Matching, pairs: np.ndarray) -> Sightings:
-    cells, unshared = view.detections.take(matching.picks[pairs]), np.zeros(len(pairs), bool)
-    return Sightings(
-        view, matching.rows[pairs], cells, matching.belief[pairs], unshared, len(pairs)
-    )
+@compiled
+def _begin(
+    new: Detections,
+    cells: Detections,
+    last: Detections,
+    history: History,
+    identities: Identities,
+    heads: Heads,
+    key: int,
+) -> None:
+    """Fill in the last rows."""
+    for index, cell in enumerate(new):
+        row = len(cells) - len(new) + index
+        cells[row] = last[row] = cell
+        history[row].key, history[row].detections, history[row].score = key + index, 1, cell.score
+        identities[row].confidence = identities[row].settled = 1
+        identities[row].due, heads[row].usual = True, UNKNOWN_RESPONSE
+
+
+@compiled
+def _link(
+    cells: Detections,
+    sightings: Sightings,
+    expected: Forecast,
+    detections: Detections,
+    rows: Indices,
+    picks: Indices,
+    features: LinkFeatures,
+    belief: Doubles,
+    chosen: Indices,
+) -> tuple[Floats, Indices]:
+    """Put the tracks on their detections, and the others where they are expected.
+
+    Returns each head's odds for the detections that it did not get, and the clear ones left over.
+    """
+    for row, cell in enumerate(cells):
+        cell.centre, cell.region = expected[row].centre, 0
+    taken = np.zeros(len(detections), np.bool_)
+    for pair in chosen:
+        row, taken[picks[pair]] = rows[pair], True
+        cells[row] = detections[picks[pair]]
+        sightings[row].seen = sightings[row].detected = True
+        sightings[row].belief = belief[pair]
+    rivals = np.zeros(len(cells), np.float32)
+    for pair, row in enumerate(rows):
+        if cells[row].region != picks[pair] + 1:
+            rivals[row] += np.exp(head.logit(features[pair].head))
+    free, count = np.empty(len(detections), np.intp), 0
+    for pick, detection in enumerate(detections):
+        if detection.score > parameters.BIRTH_SCORE and not taken[pick]:
+            free[count] = pick
+            count += 1
+    return rivals, free[:count]
+
+
+@compiled
+def _record(
+    history: History, cells: Detections, last: Detections, sightings: Sightings, elapsed: float
+) -> None:
+    for row, past in enumerate(history):
+        cell, sighting = cells[row], sightings[row]
+        parted = sighting.seen and cell.diameter <= _PARTED * last[row].diameter
+        past.aim *= 0 if parted or length(past.aim) <= _LEAST_AIM else _AIM_FADING
+        past.age += elapsed
+        past.unseen = 0 if sighting.seen else past.unseen + elapsed
+        past.undetected += elapsed
+        past.score *= 1 - _SCORE_RATE
+        if sighting.detected and not sighting.shared:
+            past.undetected, past.blind = 0, False
+            past.detections += 1
+            past.score += _SCORE_RATE * cell.score
+        if sighting.shared:
+            last[row].centre = cell.centre
+        elif sighting.seen:
+            last[row] = cell

@@ -5,17 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoloop.tracking import parameters
+from cytoloop.tracking.arithmetic import dot, length
+from cytoloop.tracking.compiled import compiled, helper
 from cytoloop.tracking.detect.detections import Detections, View
+from cytoloop.tracking.detect.grid import Grid, point_at, window_at
+from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.link.heads import UNKNOWN_RESPONSE, Heads
 from cytoloop.tracking.link.history import History
-from cytoloop.tracking.link.particles import Forecast
+from cytoloop.tracking.link.particles import kernel
 from cytoloop.tracking.neighbours import best_pairs, near_pairs
 from cytoloop.tracking.parameters import BODY_POINTS, PARTICLES
 from cytoloop.tracking.scorers import Scorer
+from cytoloop.tracking.table import Column, Doubles, Floats, Indices, Labels, Row, Table
 from cytoloop_models import head
 
 _ROUNDS = 6  # of belief propagation
 _MOST_LOG_ODDS = 14.0
+_LEAST_BELIEF = 0.1
 
 
 class Tracks(NamedTuple):
@@ -25,136 +31,212 @@ class Tracks(NamedTuple):
     history: History
     heads: Heads
     expected: Forecast
-    named: np.ndarray  # it has an id
-    pinned: np.ndarray
+
+
+class LinkFeatures(Table):
+    """Of a track and a detection. Lengths are in the track's diameters; most values are logs."""
+
+    density = Column()  # of the track's particles there
+    spread = Column()
+    step = Column()
+    step_along = Column()  # its long axis
+    overlap = Column()  # the share of its expected body that lies on the detection
+    overlap_unmoved = Column()
+    head = Column()  # the response of its head
+    head_fall = Column()  # from the usual one
+    likeness = Column()  # of the two samples
+    growth = Column()
+    size_change = Column()
+    shape_change = Column()
+    brightness_change = Column()
+    score = Column()
+    attachment = Column()
+    usual_score = Column()
+    mitosis = Column()
+    mitosis_before = Column()
+    cut = Column()
+    gap = Column()
+    undetected = Column()
+    detections = Column()
+    named = Column()
+    given = Column()  # the detections are another program's
 
 
 class Matching(NamedTuple):
     # For each candidate pair, in order of track
-    rows: np.ndarray
-    picks: np.ndarray  # the detection
-    belief: np.ndarray  # the pair's probability, given all others
-    response: np.ndarray  # of the track's head
-    overlap: np.ndarray  # the share of the track's expected body that lies on the detection
-    chosen: np.ndarray  # the indices of the pairs that are linked
+    rows: Indices
+    picks: Indices  # the detection
+    features: LinkFeatures
+    belief: Doubles  # the pair's probability, given all others
+
+    chosen: Indices  # the pairs that are linked
 
 
 def match(tracks: Tracks, view: View, scorer: Scorer) -> Matching:
-    last, expected, cells = tracks.last, tracks.expected, view.detections
-    reach = np.minimum(1.1 * last.size + 4 * expected.spread, parameters.LONGEST_REACH * last.size)
-    rows, picks = near_pairs(
-        expected.centre, cells.centre, reach + last.radius * np.abs(last.stretch)
-    )
-    if not len(rows):
-        return Matching(rows, picks, reach[:0], reach[:0], reach[:0], rows)
-    features = _features(tracks, view, rows, picks)
-    log_odds = scorer(features, tracks.history.key[rows], view, rows, picks)
-    odds = np.exp(np.minimum(log_odds, _MOST_LOG_ODDS), dtype=float)
-    if tracks.history.undetected.any():
-        odds *= _allowed(tracks, features, rows, picks, odds)
-    for row in tracks.history.aim.nonzero()[0].tolist():
-        _follow_aim(
-            tracks, view, row, np.arange(*rows.searchsorted((row, row + 1))), picks, features, odds
-        )
+    (last, history, _, expected), regions, cells = tracks, view.regions, view.detections
+    rows, picks = near_pairs(expected.centre, cells.centre, _reaches(last, expected))
+    features, given = LinkFeatures(len(rows)), view.scene.labels is not None
+    _describe(features, rows, picks, *tracks, cells, regions.grid, regions.labels, given)
+    log_odds = scorer(features, history, view, rows, picks)
+    odds = _odds(log_odds, features, rows, picks, history, expected, cells)
     belief = marginals(rows, picks, odds)
-    (likely,) = ((belief > 0.1) & (odds > 1)).nonzero()
+    (likely,) = ((belief > _LEAST_BELIEF) & (odds > 1)).nonzero()
     chosen = likely[best_pairs(rows[likely], picks[likely], belief[likely])]
-    return Matching(rows, picks, belief, features["head"], features["overlap"], chosen)
+    return Matching(rows, picks, features, belief, chosen)
 
 
-def marginals(rows: np.ndarray, picks: np.ndarray, odds: np.ndarray) -> np.ndarray:
+@compiled
+def marginals(rows: Indices, picks: Indices, odds: Doubles) -> Doubles:
     """Each pair's probability when no detection can be two cells (Williams and Lau, 2014)."""
-    offered = odds
-    for _ in range(_ROUNDS if rows[0] != rows[-1] else 0):
-        claim = odds / (np.bincount(rows, offered)[rows] - offered + 1)
-        offered = odds / (np.bincount(picks, claim)[picks] - claim + 1)
-    return offered / (np.bincount(rows, offered)[rows] + 1)
+    offered, claims = odds.copy(), np.empty(len(odds))
+    for _ in range(_ROUNDS):
+        totals = _totals(rows, offered)
+        for pair, row in enumerate(rows):
+            claims[pair] = odds[pair] / (totals[row] - offered[pair] + 1)
+        totals = _totals(picks, claims)
+        for pair, pick in enumerate(picks):
+            offered[pair] = odds[pair] / (totals[pick] - claims[pair] + 1)
+    totals = _totals(rows, offered)
+    for pair, row in enumerate(rows):
+        offered[pair] /= totals[row] + 1
+    return offered
 
 
-def _features(
-    tracks: Tracks, view: View, rows: np.ndarray, picks: np.ndarray
-) -> dict[str, np.ndarray]:
-    last, history, heads, expected, named, _ = tracks
-    # A cell that is expected to leave its place behind gains nothing from who stands there now.
-    unmoved = np.where(
-        np.abs(expected.centre - last.centre) > last.size, expected.centre, last.centre
-    )
-    bodies = np.array((expected.centre, unmoved)).T[..., None] + last.body[:, None]
-    under = view.under(bodies.reshape(len(last), -1))[rows] == picks[:, None]
-    overlaps = np.add.reduce(under.reshape(-1, 2, BODY_POINTS), 2, np.float32).T / BODY_POINTS
-    was, now, history = last.take(rows), view.detections.take(picks), history.take(rows)
-    response, likeness = (
-        np.vecdot(heads.weights[rows], now.sample),
-        np.vecdot(was.sample, now.sample),
-    )
-    if not heads.fitted.all():
-        unfitted = ~heads.fitted[rows]
-        response[unfitted] = likeness[unfitted] = UNKNOWN_RESPONSE
-    density = np.add.reduce(expected.kernel(rows, now.centre), 1) / PARTICLES
-    growth, step = np.log(now.size / was.size), (now.centre - was.centre) / was.size
-    return {
-        "density": np.log(density + 1e-12),
-        "spread": np.log(expected.spread[rows] / was.size),
-        "step": np.log(np.abs(step) + 0.1),
-        "step along": (step * step * was.stretch.conj()).real / (np.abs(step) + 0.1),
-        "overlap": overlaps[0],
-        "overlap unmoved": overlaps[1],
-        "head": response,
-        "head fall": heads.usual[rows] - response,
-        "likeness": likeness,
-        "growth": growth,
-        "size change": np.abs(growth),
-        "shape change": np.abs(now.stretch - was.stretch),
-        "brightness change": np.log(np.abs(now.brightness - was.brightness) + 0.05),
-        "score": now.score,
-        "attachment": np.maximum(now.attachment, was.attachment),
-        "usual score": history.score,
-        "mitosis": now.mitosis,
-        "mitosis before": was.mitosis,
-        "cut": was.cut | now.cut,
-        "gap": np.log(expected.gap[rows]),
-        "undetected": np.log1p(history.undetected),
-        "detections": np.log1p(np.minimum(history.detections, 8)),
-        "named": named[rows],
-        "given": np.full(len(rows), view.scene.labels is not None),
-    }
+@helper
+def _totals(owners: Indices, values: Doubles) -> Doubles:
+    count = 0
+    for owner in owners:
+        count = max(count, owner + 1)
+    totals = np.zeros(count)
+    for index, owner in enumerate(owners):
+        totals[owner] += values[index]
+    return totals
 
 
-def _allowed(
-    tracks: Tracks,
-    features: dict[str, np.ndarray],
-    rows: np.ndarray,
-    picks: np.ndarray,
-    odds: np.ndarray,
-) -> np.ndarray:
+@compiled
+def _reaches(last: Detections, expected: Forecast) -> Floats:
+    reaches = np.empty(len(last), np.float32)
+    for row, cell in enumerate(last):
+        likely = 1.1 * cell.diameter + 4 * expected[row].spread
+        reach = min(likely, parameters.LONGEST_REACH * cell.diameter)
+        reaches[row] = reach + cell.radius * length(cell.stretch)
+    return reaches
+
+
+@compiled
+def _describe(
+    features: LinkFeatures,
+    rows: Indices,
+    picks: Indices,
+    last: Detections,
+    history: History,
+    heads: Heads,
+    expected: Forecast,
+    cells: Detections,
+    grid: Grid,
+    labels: Labels,
+    given: bool,
+) -> None:
+    under = np.empty((2, BODY_POINTS), np.int32)  # the track's body: as expected, and unmoved
+    for pair, case in enumerate(features):
+        row, now = rows[pair], cells[picks[pair]]
+        was, past, own, track = last[row], history[row], heads[row], expected[row]
+        if not pair or row != rows[pair - 1]:
+            window = grid[window_at(grid, track.centre)]
+            # A cell that is expected to leave its place gains nothing from who stands there now.
+            leaving = length(track.centre - was.centre) > was.diameter
+            for side, centre in enumerate((track.centre, track.centre if leaving else was.centre)):
+                for index in range(BODY_POINTS):
+                    under[side, index] = labels[point_at(window, centre + was.body[index])]
+        for index in range(BODY_POINTS):
+            case.overlap += (under[0, index] == now.region) / BODY_POINTS
+            case.overlap_unmoved += (under[1, index] == now.region) / BODY_POINTS
+        density = 1e-12
+        for index in range(PARTICLES):
+            density += kernel(track, index, now.centre) / PARTICLES
+        step = (now.centre - was.centre) / was.diameter
+        case.density, case.spread = np.log(density), np.log(track.spread / was.diameter)
+        case.step = np.log(length(step) + 0.1)
+        case.step_along = (step * step * was.stretch.conjugate()).real / (length(step) + 0.1)
+        case.head = dot(own.weights, now.sample) if own.fitted else UNKNOWN_RESPONSE
+        case.head_fall = own.usual - case.head
+        case.likeness = dot(was.sample, now.sample) if own.fitted else UNKNOWN_RESPONSE
+        case.growth = np.log(now.diameter / was.diameter)
+        case.size_change, case.shape_change = abs(case.growth), length(now.stretch - was.stretch)
+        case.brightness_change = np.log(abs(now.brightness - was.brightness) + 0.05)
+        case.score, case.usual_score = now.score, past.score
+        case.attachment = max(now.attachment, was.attachment)
+        case.mitosis, case.mitosis_before = now.mitosis, was.mitosis
+        case.cut, case.named, case.given = was.cut or now.cut, track.named, given
+        case.gap, case.undetected = np.log(track.gap), np.log1p(past.undetected)
+        case.detections = np.log1p(min(past.detections, 8))
+
+
+@compiled
+def _odds(
+    log_odds: Floats,
+    features: LinkFeatures,
+    rows: Indices,
+    picks: Indices,
+    history: History,
+    expected: Forecast,
+    cells: Detections,
+) -> Doubles:
+    """The scorer's, but for the pairs that a rule bars or settles."""
+    odds, best = np.empty(len(rows)), np.ones(len(history))
+    for pair, row in enumerate(rows):
+        odds[pair] = np.exp(min(log_odds[pair], _MOST_LOG_ODDS))
+        best[row] = max(best[row], odds[pair])
+    known_for = np.zeros(len(cells))  # intervals for which a track has followed each detection
+    for pair, row in enumerate(rows):
+        past = history[row]
+        if odds[pair] == best[row] and not past.unseen and past.detections > 1:
+            known_for[picks[pair]] = max(
+                known_for[picks[pair]], np.inf if past.entered else past.age
+            )
+    first = 0
+    for pair, row in enumerate(rows):
+        if _is_barred(features[pair], history[row], expected[row], known_for[picks[pair]]):
+            odds[pair] = 0
+        if pair + 1 == len(rows) or rows[pair + 1] != row:
+            own = slice(first, pair + 1)
+            if history[row].aim != 0:
+                _follow_aim(history[row].aim, features[own], picks[own], cells, odds[own])
+            first = pair + 1
+    return odds
+
+
+@helper
+def _is_barred(case: Row, past: Row, track: Row, known_for: float) -> bool:
     """A lost cell goes back only to a detection that its head accepts, and that no track explains
     which was there before it was lost, or has come in from outside.
     """
-    history = tracks.history.take(rows)
-    lost = tracks.named[rows] & (history.unseen > 0)
-    best = np.ones(len(tracks.last))
-    np.maximum.at(best, rows, odds)
-    claims = (odds == best[rows]) & (history.unseen == 0) & (history.detections > 1)
-    known_for = np.zeros(picks.max() + 1, np.float32)
-    np.maximum.at(known_for, picks[claims], np.where(history.entered, np.inf, history.age)[claims])
-    refused = tracks.pinned[rows] & (head.probability(features["head"]) < parameters.ACCEPTED)
-    barred = lost & ((known_for[picks] > history.unseen + 1) | (refused & (history.unseen > 1)))
+    if track.named and past.unseen > 0:
+        refused = track.pinned and head.probability(case.head) < parameters.ACCEPTED
+        if known_for > past.unseen + 1 or (refused and past.unseen > 1):
+            return True
     # A thing that is no cell takes no detection of a part of it, nor that of a cell beside it.
-    unlike = (features["growth"] < -0.4) | ((features["growth"] > 0.3) & (known_for[picks] > 0))
-    return ~(barred | (history.blind & unlike))
+    return past.blind and (case.growth < -0.4 or (case.growth > 0.3 and known_for > 0))
 
 
+@helper
 def _follow_aim(
-    tracks: Tracks,
-    view: View,
-    row: int,
-    pairs: np.ndarray,
-    picks: np.ndarray,
-    features: dict[str, np.ndarray],
-    odds: np.ndarray,
+    aim: complex, features: Row, picks: Indices, cells: Detections, odds: Doubles
 ) -> None:
     """If what was marked comes apart, give its best odds to the part on the side of the mark."""
-    parts = pairs[(features["overlap unmoved"][pairs] > 0.1) & (features["growth"][pairs] > -0.8)]
-    if len(parts) > 1 and features["growth"][parts].max() < -0.1:
-        sides = (view.detections.centre[picks[parts]] * tracks.history.aim[row].conjugate()).real
-        odds[parts] = odds[parts].max() * (sides == sides.max())
+    parts, chosen, best, furthest = 0, 0, 0.0, -np.inf
+    for pair, case in enumerate(features):
+        if _is_part(case):
+            if case.growth >= -0.1:
+                return
+            side = (cells[picks[pair]].centre * aim.conjugate()).real
+            chosen = pair if side > furthest else chosen
+            parts, best, furthest = parts + 1, max(best, odds[pair]), max(furthest, side)
+    for pair, case in enumerate(features):
+        if parts > 1 and _is_part(case):
+            odds[pair] = best * (pair == chosen)
+
+
+@helper
+def _is_part(case: Row) -> bool:
+    return case.overlap_unmoved > 0.1 and case.growth > -0.8

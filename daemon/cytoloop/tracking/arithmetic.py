@@ -1,0 +1,52 @@
+"""Small sums that the compiled functions share."""
+
+import numpy as np
+
+from cytoloop.tracking.compiled import helper, unchecked
+
+
+@helper
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@helper
+def square(z: complex) -> float:
+    """|z|^2"""
+    return z.real * z.real + z.imag * z.imag
+
+
+@helper
+def length(z: complex) -> float:
+    """|z|, without the slow guard against overflow."""
+    return np.sqrt(square(z))
+
+
+@helper
+def probability(log_odds: float) -> float:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+@unchecked
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = np.float32(0)
+    for index in range(min(len(first), len(second))):
+        total += first[index] * second[index]
+    return float(total)
+
+
+@unchecked
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    for index in range(min(len(source), len(target))):
+        target[index] = source[index]
+
+
+@helper
+def insertion_sort(values: np.ndarray, count: int) -> None:
+    """Sort the first few values in place."""
+    for index in range(1, count):
+        value, place = values[index], index
+        while place and values[place - 1] > value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value

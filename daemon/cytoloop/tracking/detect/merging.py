@@ -1,0 +1,292 @@
+"""Which touching fragments are one cell: a long one has several peaks, and a process its own.
+
+In each round, a group of fragments may join one neighbour with a higher peak. So a faint fragment
+between two cells does not join those, which are judged by their own peaks in the next round.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cytoloop.tracking.arithmetic import length
+from cytoloop.tracking.compiled import compiled, helper
+from cytoloop.tracking.detect.fragments import Fragments, ends_of
+from cytoloop.tracking.detect.grid import Grid, place_of, point_at, window_at
+from cytoloop.tracking.detect.maps import (
+    CENTRED,
+    CLASSES,
+    EMBEDDING,
+    LOG_WIDTH,
+    LOGIT,
+    OFFSET,
+    Maps,
+)
+from cytoloop.tracking.forecast import Forecast
+from cytoloop.tracking.parameters import BODY_POINTS
+from cytoloop.tracking.scorers import Scorer
+from cytoloop.tracking.table import Bytes, Column, Floats, Indices, Labels, Row, Table
+from cytoloop_models import layout
+
+UNATTACHED = -8.0
+
+_ROUNDS = 5
+
+
+class MergeFeatures(Table):
+    """Of two groups that touch. Sizes are logs, in units of the width at the brighter peak."""
+
+    # Means along their border
+    contact = Column()
+    cover = Column()
+    offset_step = Column()
+    heat = Column()
+
+    border = Column()  # its length
+    dip = Column()  # in the heat's logit, from the fainter peak to the border's highest
+    fainter_peak = Column()
+    brighter_peak = Column()
+    fainter_area = Column()
+    brighter_area = Column()
+    distance = Column()  # between the peaks
+    width = Column()
+    width_ratio = Column()
+    likeness = Column()  # of the embeddings at the peaks
+    dividing = Column()  # the lower of the peaks' logits
+
+    # From the track that is expected to cover most of each group; 0 without any
+    tracked = Column()  # its standing, for the brighter group
+    one_track = Column()  # the share of its body on the group with less of it
+    two_tracks = Column()  # the lesser share of the two bodies, times their standing
+    fainter_covered = Column()  # by its track, as a share of its area
+    fainter_tracked = Column()
+    growth_alone = Column()  # of the brighter group over its track's area
+    growth_joined = Column()
+    spread = Column()
+    mitosis = Column()
+
+
+class Groups(Table):
+    """A row for each fragment. That with a group's highest peak stands for the group."""
+
+    owner = Column(np.intp)
+    peak = Column(np.intp)  # its grid point
+    area = Column(np.intp)  # in points
+    attachment = Column()  # the highest log odds that it is one cell with a neighbour
+    choice = Column(np.intp)  # the group that it would join, or itself
+    track = Column(np.intp)  # the row in the forecast that covers most of it, or -1
+    share = Column()  # of that one's body
+    covered = Column()  # by that, in points
+
+
+class Borders(NamedTuple):
+    fainter: Indices  # groups
+    brighter: Indices
+    of_step: Indices  # the border that each of the fragments' steps crosses, or -1
+
+
+def merge(fragments: Fragments, maps: Maps, expected: Forecast, scorer: Scorer) -> Groups:
+    labels, _, peaks, areas, steps = fragments
+    _start(groups := Groups(len(peaks)), peaks, areas)
+    for round_ in range(1, _ROUNDS + 1 if len(steps) else 0):
+        borders = Borders(*_borders(groups, labels, steps, maps.grid, maps.values))
+        if not len(borders.fainter):
+            break
+        features = MergeFeatures(len(borders.fainter))
+        _add_frame(features, *borders, groups, steps, maps.grid, maps.values)
+        _add_forecast(
+            features, borders.fainter, borders.brighter, groups, labels, maps.grid, expected
+        )
+        log_odds = scorer(features, maps.grid, fragments, groups, borders)
+        if not _join(groups, borders.fainter, borders.brighter, log_odds, round_ == _ROUNDS):
+            break
+    return groups
+
+
+@compiled
+def _start(groups: Groups, peaks: Indices, areas: Indices) -> None:
+    for index, group in enumerate(groups):
+        group.owner, group.peak, group.area = index, peaks[index], areas[index]
+        group.attachment = UNATTACHED
+
+
+@compiled
+def _borders(
+    groups: Groups, labels: Labels, steps: Indices, grid: Grid, values: Bytes
+) -> tuple[Indices, Indices, Indices]:
+    fainter, brighter = np.empty(len(steps), np.intp), np.empty(len(steps), np.intp)
+    # Each group's borders with brighter ones are a linked list.
+    newest, earlier = np.full(len(groups), -1), np.full(len(steps), -1)
+    of_step, count = np.full(len(steps), -1), 0
+    for index, step in enumerate(steps):
+        here, there = ends_of(step, grid[0].stride)
+        one, other = groups[labels[here] - 1].owner, groups[labels[there] - 1].owner
+        if one == other:
+            continue
+        heat, other_heat = (
+            values[groups[one].peak, layout.HEAT],
+            values[groups[other].peak, layout.HEAT],
+        )
+        if heat > other_heat or (heat == other_heat and one > other):
+            one, other = other, one
+        border = newest[one]
+        while border >= 0 and brighter[border] != other:
+            border = earlier[border]
+        if border < 0:
+            border, count = count, count + 1
+            fainter[border], brighter[border] = one, other
+            earlier[border], newest[one] = newest[one], border
+        of_step[index] = border
+    return fainter[:count], brighter[:count], of_step
+
+
+@compiled
+def _add_frame(
+    features: MergeFeatures,
+    fainter: Indices,
+    brighter: Indices,
+    of_step: Indices,
+    groups: Groups,
+    steps: Indices,
+    grid: Grid,
+    values: Bytes,
+) -> None:
+    saddles = np.full(len(features), LOGIT[0])
+    for index, border in enumerate(of_step):
+        if border >= 0:
+            a, b = ends_of(steps[index], grid[0].stride)
+            case, heat = (
+                features[border],
+                LOGIT[min(values[a, layout.HEAT], values[b, layout.HEAT])],
+            )
+            case.border += 1
+            case.contact += LOGIT[max(values[a, layout.CONTACT], values[b, layout.CONTACT])]
+            case.cover += LOGIT[min(values[a, layout.FOREGROUND], values[b, layout.FOREGROUND])]
+            case.offset_step += length(_offset(values, a) - _offset(values, b))
+            case.heat += heat
+            saddles[border] = max(saddles[border], heat)
+    for border, case in enumerate(features):
+        one, other = groups[fainter[border]], groups[brighter[border]]
+        a, b, count = one.peak, other.peak, case.border
+        case.width = width = LOG_WIDTH[values[b, layout.WIDTH]]
+        case.width_ratio = LOG_WIDTH[values[a, layout.WIDTH]] - width
+        case.contact, case.cover, case.heat = (
+            case.contact / count,
+            case.cover / count,
+            case.heat / count,
+        )
+        case.offset_step = np.log1p(case.offset_step / count) - width
+        case.border = np.log(count) - width
+        case.fainter_peak = LOGIT[values[a, layout.HEAT]]
+        case.brighter_peak = LOGIT[values[b, layout.HEAT]]
+        case.dip = case.fainter_peak - saddles[border]
+        case.fainter_area = np.log(one.area) - 2 * width
+        case.brighter_area = np.log(other.area) - 2 * width
+        apart = length(place_of(grid[0], a) - place_of(grid[0], b)) / grid[0].step
+        case.distance = np.log1p(apart) - width
+        case.likeness = _likeness(values, a, b)
+        case.dividing = min(_dividing(values, a), _dividing(values, b))
+
+
+@compiled
+def _add_forecast(
+    features: MergeFeatures,
+    fainter: Indices,
+    brighter: Indices,
+    groups: Groups,
+    labels: Labels,
+    grid: Grid,
+    expected: Forecast,
+) -> None:
+    for group in groups:
+        group.track, group.covered = -1, 0
+    under = np.full((len(expected), BODY_POINTS), -1)  # the group under each point of each body
+    for row, track in enumerate(expected):
+        if track.standing:
+            window = grid[window_at(grid, track.centre)]
+            for index in range(BODY_POINTS):
+                label = labels[point_at(window, track.centre + track.body[index])]
+                if label:
+                    under[row, index] = groups[label - 1].owner
+            for index in range(BODY_POINTS):
+                if under[row, index] >= 0:
+                    group, share = groups[under[row, index]], _share(under, row, under[row, index])
+                    if share * _area(track, window) > group.covered:
+                        group.track, group.share = row, share
+                        group.covered = share * _area(track, window)
+
+    for border, case in enumerate(features):
+        one, other = groups[fainter[border]], groups[brighter[border]]
+        if one.track >= 0:
+            case.fainter_covered = min(one.covered / one.area, 1.5)
+            case.fainter_tracked = expected[one.track].standing
+        if other.track >= 0:
+            track = expected[other.track]
+            case.tracked, case.mitosis = track.standing, track.mitosis
+            case.spread = track.spread / track.diameter
+            case.one_track = min(other.share, _share(under, other.track, fainter[border]))
+            case.growth_alone = np.log(other.area / _area(track, grid[0]))
+            case.growth_joined = np.log((one.area + other.area) / _area(track, grid[0]))
+            if 0 <= one.track != other.track:
+                standing = min(track.standing, case.fainter_tracked)
+                case.two_tracks = min(one.share, other.share) * standing
+
+
+@compiled
+def _join(
+    groups: Groups, fainter: Indices, brighter: Indices, log_odds: Floats, last: bool
+) -> bool:
+    """Each group joins its likeliest neighbour, if likelier than not. Returns whether any did."""
+    for index, group in enumerate(groups):
+        group.choice, group.attachment = index, UNATTACHED
+    for border, odds in enumerate(log_odds):
+        if odds > max(groups[fainter[border]].attachment, 0) and not last:
+            groups[fainter[border]].choice = brighter[border]
+        groups[fainter[border]].attachment = max(groups[fainter[border]].attachment, odds)
+    joined = False
+    for index, group in enumerate(groups):
+        owner = group.owner
+        while groups[owner].choice != owner:
+            owner = groups[owner].choice
+        if group.choice != index:
+            groups[owner].area += group.area
+            joined = True
+        group.owner = owner
+    for border, odds in enumerate(log_odds):
+        groups[brighter[border]].attachment = max(groups[brighter[border]].attachment, odds)
+    for group in groups if joined else groups[:0]:
+        group.attachment = UNATTACHED  # until the next round judges what is left
+    return joined
+
+
+@helper
+def _offset(values: Bytes, point: int) -> complex:
+    return complex(CENTRED[values[point, OFFSET]], CENTRED[values[point, OFFSET + 1]])
+
+
+@helper
+def _dividing(values: Bytes, point: int) -> float:
+    dividing, general = CLASSES + layout.DIVIDING, CLASSES + layout.GENERAL
+    return LOGIT[values[point, dividing]] - LOGIT[values[point, general]]
+
+
+@helper
+def _likeness(values: Bytes, a: int, b: int) -> float:
+    product, one, other = 0.0, 1e-6, 1e-6
+    for channel in range(EMBEDDING, layout.CHANNELS):
+        x, y = CENTRED[values[a, channel]], CENTRED[values[b, channel]]
+        product, one, other = product + x * y, one + x * x, other + y * y
+    return product / np.sqrt(one * other)
+
+
+@helper
+def _share(under: np.ndarray, row: int, group: int) -> float:
+    count = 0
+    for index in range(BODY_POINTS):
+        count += under[row, index] == group
+    return count / BODY_POINTS
+
+
+@helper
+def _area(track: Row, window: Row) -> float:
+    """In grid points."""
+    return np.pi / 4 * (track.diameter / window.step) ** 2
