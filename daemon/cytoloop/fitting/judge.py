@@ -56,6 +56,7 @@ class Judge:
         """By scorer."""
         for frame in self._movie.frames:
             self._frame, self._truth = frame, measure_regions(frame.labels)
+            self._padded = np.pad(frame.labels, 1)
             self._replay.step(frame)
             self._catch_up()
             keys = self._population.linker.links.history.key[self._population.lives.age == 0]
@@ -75,7 +76,7 @@ class Judge:
         return noting
 
     def _labels_at(self, places: np.ndarray) -> np.ndarray:
-        labels = np.pad(self._frame.labels, 1)
+        labels = self._padded
         x, y = (np.rint(part).astype(int) + 1 for part in (places.real, places.imag))
         return labels[y.clip(0, labels.shape[0] - 1), x.clip(0, labels.shape[1] - 1)]
 

@@ -34,8 +34,7 @@ def fit_perceptron(name: str, cases: Sequence[Cases], rng: np.random.Generator) 
     mean, spread = known.mean(0, float).astype("f4"), known.std(0, float).astype("f4") + 1e-3
     standard = torch.from_numpy((inputs.clip(low, high) - mean) / spread)
     draw = (_single_cases if cases[0].pairs is None else _whole_frames)(cases, answers, rng)
-    members = [_train(standard, draw) for _ in range(_MEMBERS)]
-    weight, bias, output, output_bias = map(np.concatenate, zip(*members, strict=True))
+    weight, bias, output, output_bias = _train(standard, draw)
     weight /= spread
     scorer = Perceptron(
         cases[0].features.names,
@@ -48,16 +47,18 @@ def fit_perceptron(name: str, cases: Sequence[Cases], rng: np.random.Generator) 
 
 
 def _train(inputs: Tensor, draw: Draw) -> list[np.ndarray]:
-    count = inputs.shape[1]
-    network = torch.nn.Sequential(
-        torch.nn.Linear(count, _UNITS), torch.nn.ReLU(), torch.nn.Linear(_UNITS, 1)
-    )
+    """The members lie side by side in one network, and each has its own loss."""
+    count, nn = inputs.shape[1], torch.nn
+    hidden, output = nn.Linear(count, _MEMBERS * _UNITS), nn.Linear(_UNITS, _MEMBERS)
+    network = nn.ModuleList([hidden, output])
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=_STEPS)
     for _ in range(_STEPS):
         batch, loss = draw()
         optimiser.zero_grad()
-        loss(network(inputs[batch] + _NOISE * torch.randn(len(batch), count))[:, 0]).backward()
+        units = hidden(inputs[batch] + _NOISE * torch.randn(len(batch), count)).relu()
+        log_odds = (units.view(-1, _MEMBERS, _UNITS) * output.weight).sum(2) + output.bias
+        sum(map(loss, log_odds.T), torch.zeros(())).backward()
         optimiser.step()
         schedule.step()
     return [each.detach().numpy() for each in network.parameters()]

@@ -62,7 +62,7 @@ def with_tails(land: Territories) -> NDArray[np.int32]:
     tails = np.zeros_like(labels)
     shining = recipe.modality == "fluorescence"
     for index, (path, pen, _) in _tails(land):
-        if shining or pen > _THINNEST_OUTLINED:
+        if shining or recipe.rod or pen > _THINNEST_OUTLINED:
             width = (pen + _BLUR * shining) * recipe.diameter - 0.5
             _draw(tails, path, width, land.cells[index].id, cv2.LINE_8)
     return np.where(labels > 0, labels, tails)
@@ -98,6 +98,7 @@ def _tails(land: Territories) -> list[tuple[int, Stroke]]:
             fork = (path[5] - path[3]) * np.exp(0.6j * np.sign(genes[62]))
             parts.append((path[3] + np.array([0, fork]), 0.7, 0.7))
         pen = 0.13 * math.exp(0.35 * genes[63]) * min(land.cells[index].size, 1.3)
+        pen *= 0.7 if land.recipe.rod else 1
         if genes[54] > 0.3:  # the foot is outlined only if all that leads to it is
             narrowest = 0.7 * pen
             foot = (
@@ -118,8 +119,9 @@ def _tail_path(land: Territories, index: int, tail: int, genes: Floats) -> np.nd
     bend = land.bends[index] * length * side
     root = 0.7 * length * side * (1 + 0.7j * bend)
     heading = (bend + 0.15 * genes[60], math.pi + bend, 2 * genes[60])[tail]
-    headings = heading + 0.1 * (moods[28] + 0.6 * moods[:6]).cumsum()
+    stalk = 3 if land.recipe.rod else 1  # which is longer, and winds
+    headings = heading + 0.1 * (moods[28] + 0.6 * stalk * moods[:6]).cumsum()
     reach = length * min(1.4 * math.exp(0.5 * genes[61] + 0.2 * moods[29]), 3)
-    reach *= 1 - 0.8 * land.roundings[index]
+    reach *= stalk * (1 - 0.8 * land.roundings[index])
     path = root + np.append(0, np.exp(1j * headings) * reach / 6).cumsum()
     return path * np.exp(1j * land.angles[index]) + complex(land.xs[index], land.ys[index])

@@ -221,7 +221,7 @@ def yeast(rng: Generator, look: Look) -> Kind:
 
 def rods(rng: Generator, look: Look) -> Kind:
     """Bacteria: alone, in colonies, or in the channels of a mother machine."""
-    colony, machine = rng.random() < 0.75, rng.random() < 0.2
+    colony, machine = rng.random() < 0.68, rng.random() < 0.2
     look = replace(
         _featureless(look),
         unevenness=look.unevenness / 2,
@@ -236,6 +236,8 @@ def rods(rng: Generator, look: Look) -> Kind:
         fringe_width=look.fringe_width * 0.7,
         channel_width=rng.uniform(1.2, 2.2),
         channel_depth=rng.uniform(0.05, 0.45),
+        tails=0 if colony or machine else sometimes(rng, 0.6, 0.1, 0.3),  # stalks
+        tail_strength=rng.uniform(0.15, 0.6),
     )
     return log_uniform(rng, 0.2, 1) if colony else log_uniform(rng, 0.03, 0.25), {
         "walled": True,
@@ -243,7 +245,7 @@ def rods(rng: Generator, look: Look) -> Kind:
         "channel_pitch": rng.uniform(3.5, 8) * machine,
         "elongation": log_uniform(rng, 2, 4 if machine else 8),
         "size_spread": rng.uniform(0.02, 0.08),
-        "taper": sometimes(rng, 0.2, 0, 1),
+        "taper": sometimes(rng, 0.2 if colony else 0.5, 0, 1),
         "bend": 0 if machine else sometimes(rng, 0.5, 0, 0.25),
         "spacing": rng.uniform(0.9 if machine else 0.74, 1.08),
         "clumping": rng.uniform(0.85, 1) if colony else 0,
@@ -267,6 +269,7 @@ def filaments(rng: Generator, look: Look) -> Kind:
         halo_width=log_uniform(rng, 0.04, 0.2),
         flare=sometimes(rng, 0.4, 0, 2),
         unevenness=rng.uniform(0.05, 0.4),
+        tails=0,
         fringe_width=look.fringe_width / 3,
         grain=look.grain / 2,
         granules=look.granules / (1 if worm else 3),

@@ -15,16 +15,16 @@ class Grid(Table):
     """
 
     origin = Column(np.complex128)  # the place of its first point
-    columns = Column(np.int64)
-    rows = Column(np.int64)
-    first = Column(np.int64)  # the number of that point
+    width = Column(np.int64)  # in points
+    height = Column(np.int64)
+    first = Column(np.int64)  # the number of its first point
     # The same for all
     stride = Column(np.int64)  # points in a row of the stack
     step = Column(np.float64)  # pixels from one point to the next
 
     @classmethod
     def of(cls, windows: Sequence[tuple[complex, int, int]], step: float) -> "Grid":
-        """From each window's origin, columns and rows."""
+        """From each window's origin, width and height."""
         grid, stride, first = cls(len(windows)), max([window[1] for window in windows]), 0
         for index, window in enumerate(windows):
             grid[index] = *window, first, stride, step
@@ -78,7 +78,7 @@ def window_with(grid: Grid, point: int) -> int:
 @helper
 def depth_in(window: Row, place: complex) -> float:
     off = place - window.origin
-    right, bottom = (window.columns - 1) * window.step, (window.rows - 1) * window.step
+    right, bottom = (window.width - 1) * window.step, (window.height - 1) * window.step
     return min(off.real, off.imag, right - off.real, bottom - off.imag)
 
 
@@ -86,8 +86,8 @@ def depth_in(window: Row, place: complex) -> float:
 def point_at(window: Row, place: complex) -> int:
     """The nearest point, which is an outermost one for a place beyond the window."""
     off = place - window.origin
-    column = min(max(int(off.real / window.step + 0.5), 0), window.columns - 1)
-    row = min(max(int(off.imag / window.step + 0.5), 0), window.rows - 1)
+    column = min(max(int(off.real / window.step + 0.5), 0), window.width - 1)
+    row = min(max(int(off.imag / window.step + 0.5), 0), window.height - 1)
     return window.first + row * window.stride + column
 
 

@@ -130,9 +130,9 @@ def _stacked(images: Sequence[np.ndarray]) -> np.ndarray:
 @compiled
 def _clear_rims(grid: Grid, values: Bytes) -> None:
     for window in grid:
-        first, last = window.first, window.first + (window.rows - 1) * window.stride
-        for column in range(window.columns):
+        first, last = window.first, window.first + (window.height - 1) * window.stride
+        for column in range(window.width):
             values[first + column, layout.FOREGROUND] = values[last + column, layout.FOREGROUND] = 0
         for start in range(first, last, window.stride):
             values[start, layout.FOREGROUND] = 0
-            values[start + window.columns - 1, layout.FOREGROUND] = 0
+            values[start + window.width - 1, layout.FOREGROUND] = 0

@@ -19,6 +19,7 @@ from cytoloop.tracking.detect.maps import (
     LOG_WIDTH,
     LOGIT,
     OFFSET,
+    PROBABILITY,
     Maps,
 )
 from cytoloop.tracking.forecast import Forecast
@@ -52,6 +53,12 @@ class MergeFeatures(Table):
     width_ratio = Column()
     likeness = Column()  # of the embeddings at the peaks
     dividing = Column()  # the lower of the peaks' logits
+
+    # Of the view's clear groups, which say what a cell is like here
+    typical_peak = Column()
+    typical_area = Column()
+    fainter_share = Column()  # of that area
+    joint_share = Column()
 
     # From the track that is expected to cover most of each group; 0 without any
     tracked = Column()  # its standing, for the brighter group
@@ -150,6 +157,7 @@ def _add_frame(
     grid: Grid,
     values: Bytes,
 ) -> None:
+    typical_peak, typical_area, typical_width = _typical(groups, values)
     saddles = np.full(len(features), LOGIT[0])
     for index, border in enumerate(of_step):
         if border >= 0:
@@ -183,6 +191,9 @@ def _add_frame(
         case.brighter_area = np.log(other.area) - 2 * width
         apart = length(place_of(grid[0], a) - place_of(grid[0], b)) / grid[0].step
         case.distance = np.log1p(apart) - width
+        case.typical_peak, case.typical_area = typical_peak, typical_area - 2 * typical_width
+        case.fainter_share = np.log(one.area) - typical_area
+        case.joint_share = np.log(one.area + other.area) - typical_area
         case.likeness = _likeness(values, a, b)
         case.dividing = min(_dividing(values, a), _dividing(values, b))
 
@@ -256,6 +267,19 @@ def _join(
     for group in groups if joined else groups[:0]:
         group.attachment = UNATTACHED  # until the next round judges what is left
     return joined
+
+
+@helper
+def _typical(groups: Groups, values: Bytes) -> tuple[float, float, float]:
+    """Means of the peaks' logits, and of the logs of the areas and widths."""
+    peak, area, width, weights = 0.0, 0.0, 0.0, 1e-12
+    for index, group in enumerate(groups):
+        heat = values[group.peak, layout.HEAT]
+        weight = (group.owner == index) * PROBABILITY[heat] ** 2 * np.sqrt(group.area)
+        peak, area = peak + weight * LOGIT[heat], area + weight * np.log(group.area)
+        width += weight * LOG_WIDTH[values[group.peak, layout.WIDTH]]
+        weights += weight
+    return peak / weights, area / weights, width / weights
 
 
 @helper
