@@ -7,12 +7,14 @@ Units:
 """
 
 # Detect
-PIXEL_SHARE = 0.5  # of a frame's pixels: what the trunk sees, if the cells allow
+PIXEL_SHARE = 0.3  # of a frame's pixels: what the trunk sees, if the cells allow
 LEAST_BUDGET = 150_000  # working pixels that it may see of any frame
 MOST_WORKING_PIXELS = 100e6
 FAINTEST_COVER = 0.35  # the probability of foreground, for a grid point to be part of a cell
 FAINTEST_PEAK = 0.06  # the score of a detection
 SMALLEST_REGION = 2  # grid points
+OWN_PEAK = -1.5  # the logit of a fragment's heat, from which it may be a cell by itself
+PLAIN_MERGE = 1.0  # log odds for such a one to merge: a wrong merge hides a cell, and a split none
 BODY_POINTS = 16
 OUTLINE_TOLERANCES = 0.13, 0.45  # grid points by which simplifying moves a short and a long outline
 MANY_CORNERS = 32  # before that, for it to count as short

@@ -81,7 +81,7 @@ def test_flawed_frames_are_flagged_and_teach_nothing(diameter, case):
         positions = engine.track(spoil(seed))
         assert (positions.flaw, positions.events) == (flaw, [])
         assert [cell.state for cell in positions.cells] == ["uncertain"] * len(before.cells)
-    for name in ("default/method.0-0.heads.weights", "default/method.0-0.queues.samples"):
+    for name in ("default/method.0-0.heads.weights", "default/method.0-0.heads.samples"):
         assert np.array_equal(engine.checkpoint()[name], learnt[name])
     assert_same_cells(before, engine.track(draw(CENTRES, 9, SHAPE)))
 

@@ -23,7 +23,7 @@ from cytoloop.tracking.detect.maps import (
     Maps,
 )
 from cytoloop.tracking.forecast import Forecast
-from cytoloop.tracking.parameters import BODY_POINTS
+from cytoloop.tracking.parameters import BODY_POINTS, OWN_PEAK, PLAIN_MERGE
 from cytoloop.tracking.scorers import Scorer
 from cytoloop.tracking.table import Bytes, Column, Floats, Indices, Labels, Row, Table
 from cytoloop_models import layout
@@ -104,7 +104,9 @@ def merge(fragments: Fragments, maps: Maps, expected: Forecast, scorer: Scorer) 
             features, borders.fainter, borders.brighter, groups, labels, maps.grid, expected
         )
         log_odds = scorer(features, maps.grid, fragments, groups, borders)
-        if not _join(groups, borders.fainter, borders.brighter, log_odds, round_ == _ROUNDS):
+        if not _join(
+            groups, borders.fainter, borders.brighter, features, log_odds, round_ == _ROUNDS
+        ):
             break
     return groups
 
@@ -244,13 +246,19 @@ def _add_forecast(
 
 @compiled
 def _join(
-    groups: Groups, fainter: Indices, brighter: Indices, log_odds: Floats, last: bool
+    groups: Groups,
+    fainter: Indices,
+    brighter: Indices,
+    features: MergeFeatures,
+    log_odds: Floats,
+    last: bool,
 ) -> bool:
-    """Each group joins its likeliest neighbour, if likelier than not. Returns whether any did."""
+    """Each group joins its likeliest neighbour, if that is likely enough. Returns whether any did."""
     for index, group in enumerate(groups):
         group.choice, group.attachment = index, UNATTACHED
     for border, odds in enumerate(log_odds):
-        if odds > max(groups[fainter[border]].attachment, 0) and not last:
+        needed = PLAIN_MERGE if features[border].fainter_peak > OWN_PEAK else 0
+        if odds > max(groups[fainter[border]].attachment, needed) and not last:
             groups[fainter[border]].choice = brighter[border]
         groups[fainter[border]].attachment = max(groups[fainter[border]].attachment, odds)
     joined = False
