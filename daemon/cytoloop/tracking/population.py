@@ -66,7 +66,7 @@ class Population:
         view = linker.update(tracks, view, matching)
         verdict = self._lineage.step(linker.links, scene, room)
         if len(verdict.divisions.mothers):
-            linker.divide(*verdict.divisions)
+            linker.divide(*verdict.divisions, lives.pinned)
         self._remove(verdict.ended)
         self._publish(scene, view)
         self._follow_width()

@@ -28,7 +28,7 @@ def settle_flaw(scene: Scene, tracks: Tracks, view: View, matching: Matching) ->
             return None  # the only cell has changed, and with it the whole picture
     history, chosen = tracks.history, matching.chosen
     witnesses = (history.undetected == 0) & (tracks.expected.named | (history.score > CLEAR_SCORE))
-    witnesses &= depths(view.maps.grid, tracks.expected.centre) > tracks.last.radius
+    witnesses &= depths(view.maps.grid, tracks.expected.centre, 1.0, 0j) > tracks.last.radius
     count, rows = int(np.count_nonzero(witnesses)), matching.rows[chosen]
     fall = tracks.heads.usual[rows] - matching.features.head[chosen]
     familiar = (fall < _FAMILIAR_FALL) & (matching.belief[chosen] > parameters.SURE_LINK)

@@ -33,10 +33,14 @@ class Grid(Table):
 
 
 @compiled
-def depths(grid: Grid, places: Places) -> Floats:
-    """How far within a window each place lies: negative if in none."""
-    found = np.empty(len(places), np.float32)
-    for index, place in enumerate(places):
+def depths(grid: Grid, places: Places, zoom: float, offset: complex) -> Floats:
+    """How far within a window each place lies: negative if in none.
+
+    The places are those of a later frame, in which the grid's z lies at `zoom * z + offset`.
+    """
+    found = np.full(len(places), np.float32(-1))
+    for index in range(len(places) if len(grid) else 0):
+        place = (places[index] - offset) / zoom
         found[index] = depth_in(grid[window_at(grid, place)], place)
     return found
 

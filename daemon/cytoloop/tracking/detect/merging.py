@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cytoloop.tracking.arithmetic import length
+from cytoloop.tracking.arithmetic import clip, length, probability
 from cytoloop.tracking.compiled import compiled, helper
 from cytoloop.tracking.detect.fragments import Fragments, ends_of
 from cytoloop.tracking.detect.grid import Grid, place_of, point_at, window_at
@@ -23,7 +23,7 @@ from cytoloop.tracking.detect.maps import (
     Maps,
 )
 from cytoloop.tracking.forecast import Forecast
-from cytoloop.tracking.parameters import BODY_POINTS, OWN_PEAK, PLAIN_MERGE
+from cytoloop.tracking.parameters import BODY_POINTS, PLAIN_MERGE
 from cytoloop.tracking.scorers import Scorer
 from cytoloop.tracking.table import Bytes, Column, Floats, Indices, Labels, Row, Table
 from cytoloop_models import layout
@@ -257,7 +257,7 @@ def _join(
     for index, group in enumerate(groups):
         group.choice, group.attachment = index, UNATTACHED
     for border, odds in enumerate(log_odds):
-        needed = PLAIN_MERGE if features[border].fainter_peak > OWN_PEAK else 0
+        needed = PLAIN_MERGE * _looks_whole(features[border])
         if odds > max(groups[fainter[border]].attachment, needed) and not last:
             groups[fainter[border]].choice = brighter[border]
         groups[fainter[border]].attachment = max(groups[fainter[border]].attachment, odds)
@@ -275,6 +275,14 @@ def _join(
     for group in groups if joined else groups[:0]:
         group.attachment = UNATTACHED  # until the next round judges what is left
     return joined
+
+
+@helper
+def _looks_whole(case: Row) -> float:
+    """0 to 1: how much the fainter group looks like a cell by itself, which a wrong merge hides."""
+    return (
+        probability(case.fainter_peak) * min(np.exp(case.fainter_share), 1) * clip(case.dip, 0, 1)
+    )
 
 
 @helper

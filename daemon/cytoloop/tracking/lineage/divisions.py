@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytoloop.tracking import parameters
-from cytoloop.tracking.arithmetic import dot, length, probability
+from cytoloop.tracking.arithmetic import dot, length
 from cytoloop.tracking.compiled import compiled, helper
 from cytoloop.tracking.detect.detections import Detections
 from cytoloop.tracking.lineage.lives import TRAIL, Lives, in_intervals
@@ -25,10 +25,11 @@ _CELL_LIKE = 0.5  # a usual score: a marked thing with less may be no cell, and 
 class Divisions(NamedTuple):
     mothers: Indices  # the rows of the tracks that go on as daughters
     sisters: Indices  # and of the other daughters
-    confidence: Floats  # in each pair
+    confidence: Floats  # in each mother, before her sister appeared
+    belief: Floats  # the probability of each division
 
 
-NO_DIVISIONS = Divisions(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.float32))
+NO_DIVISIONS = Divisions(*np.empty((2, 0), np.intp), *np.empty((2, 0), np.float32))
 
 
 class DivisionFeatures(Table):
@@ -102,8 +103,8 @@ def find(
     chosen = chosen[~np.isin(mothers[chosen], sisters[chosen])]
     mothers, sisters = mothers[chosen], sisters[chosen]
     before = [frames_back(history[sister]) for sister in sisters]
-    confidence = lives.confidences[mothers, before] * np.sqrt(probability(log_odds[chosen]))
-    return Divisions(mothers, sisters, confidence)
+    belief = 1 / (1 + np.exp(-log_odds[chosen]))
+    return Divisions(mothers, sisters, lives.confidences[mothers, before], belief)
 
 
 @helper

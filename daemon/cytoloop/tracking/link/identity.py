@@ -13,7 +13,7 @@ from cytoloop.tracking.detect.detections import Detections, View
 from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.link.heads import UNKNOWN_RESPONSE, Heads
 from cytoloop.tracking.link.history import History, Sightings
-from cytoloop.tracking.link.matching import Matching, Tracks
+from cytoloop.tracking.link.matching import LinkFeatures, Matching, Tracks
 from cytoloop.tracking.scorers import Scorer
 from cytoloop.tracking.table import Column, Floats, Indices, Row, Table
 from cytoloop_models import head
@@ -25,6 +25,9 @@ _RIVAL_SCORE = 0.3
 _NO_RIVAL = 0.2  # as a response
 _ALIKE = 0.07  # a margin under which the reference cannot tell two cells apart
 _RECOGNISED = 0.9  # of its usual response, if it gives the other cell as much
+_DISTINCT = 0.3  # a margin over which it can, whatever way they came
+_IMPOSTOR_MEMORY = 0.995  # on each frame
+_LEAP, _RIM = 1.5, 1.5  # diameters: from its forecast; and within the last view
 _OVERLAPPING = 0.8  # diameters between two centres
 _CONFUSED = 0.6  # the highest confidence that look-alikes leave
 
@@ -32,6 +35,7 @@ _CONFUSED = 0.6  # the highest confidence that look-alikes leave
 class Identities(Table):
     confidence = Column()
     settled = Column()  # the probability that the reference is of the right cell
+    impostor = Column()  # the highest response lately of its reference to another cell
     due = Column(bool)  # the reference is to be taken anew
 
     # The reference: the cell as it was when last beyond doubt
@@ -45,7 +49,10 @@ class Identities(Table):
     doubt = Column()  # the sum of -log(probability) over its links and holds
     unseen = Column()  # intervals
     shared = Column()  # frames
+    vanished = Column()  # other tracks that ended on its detection, by their standing and overlap
+    leapt = Column(bool)  # it was found where a stranger could have come into view
     calm = Column()  # intervals since any of those grew
+    lowest = Column()  # the least probability that it is on the reference's cell
     response = Column()  # the reference head's, as a running mean
     margin = Column()  # of that over its response to the likeliest other cell, likewise
 
@@ -58,6 +65,7 @@ class IdentityFeatures(Table):
     unseen = Column()
     shared_before = Column()
     shared = Column()
+    vanished = Column()
     held = Column()
     head = Column()
     mean_head = Column()
@@ -82,17 +90,41 @@ def assess(
     cells: Detections,
     sightings: Sightings,
     view: View,
+    depths: Floats,
     scorer: Scorer,
 ) -> None:
-    """Set the confidences, and which references are `due`."""
+    """Set the confidences, and which references are `due`.
+
+    `depths` say how far within the last frame's view each cell's place lay.
+    """
     (last, history, _, expected), rows = tracks, np.flatnonzero(sightings.seen)
     features, elapsed = IdentityFeatures(len(rows)), view.scene.elapsed
+    vanished = _vanished(
+        matching.rows,
+        matching.picks,
+        matching.features,
+        cells,
+        sightings,
+        expected,
+        len(view.detections),
+    )
     rivals = _rivals(identities, cells, view.detections, matching.rows, matching.picks)
     _describe(
-        features, rows, identities, cells, sightings, last, history, expected, *rivals, elapsed
+        features,
+        rows,
+        identities,
+        cells,
+        sightings,
+        last,
+        history,
+        expected,
+        *rivals,
+        vanished,
+        elapsed,
     )
+    _note_leaps(identities, cells, sightings, history, expected, rivals[0], depths)
     log_odds = scorer(features, history, rows, cells, identities)
-    _conclude(identities, log_odds, features, rows, sightings, history)
+    _conclude(identities, log_odds, features, rows, sightings, history, expected)
 
 
 @compiled
@@ -103,8 +135,8 @@ def renew_references(identities: Identities, cells: Detections, heads: Heads) ->
             copy(heads[row].weights, own.weights)
             own.usual, own.due = heads[row].usual, False
             own.diameter, own.brightness = cells[row].diameter, cells[row].brightness
-            own.frames = own.doubt = own.unseen = own.shared = own.calm = 0
-            own.response = own.margin = 0
+            own.frames = own.doubt = own.unseen = own.shared = own.vanished = 0
+            own.calm, own.response, own.margin, own.lowest, own.leapt = 0, 0, 0, 1, False
 
 
 @compiled
@@ -122,6 +154,27 @@ def _rivals(
 
 
 @compiled
+def _vanished(
+    rows: Indices,
+    picks: Indices,
+    links: LinkFeatures,
+    cells: Detections,
+    sightings: Sightings,
+    expected: Forecast,
+    regions: int,
+) -> Floats:
+    """Where two tracks come to one cell and one ends, it may be the wrong one that goes on."""
+    on_region, vanished = np.zeros(regions + 1, np.float32), np.empty(len(cells), np.float32)
+    for pair, row in enumerate(rows):
+        if not sightings[row].seen:
+            overlap = max(links[pair].overlap, links[pair].overlap_unmoved)
+            on_region[picks[pair] + 1] += expected[row].standing * overlap
+    for row, cell in enumerate(cells):
+        vanished[row] = on_region[cell.region]
+    return vanished
+
+
+@compiled
 def _describe(
     features: IdentityFeatures,
     rows: Indices,
@@ -133,6 +186,7 @@ def _describe(
     expected: Forecast,
     rival: Floats,
     room: Floats,
+    vanished: Floats,
     elapsed: float,
 ) -> None:
     for index, row in enumerate(rows):
@@ -142,10 +196,10 @@ def _describe(
         if not own.weights[0]:  # it has no reference yet
             case.head, own.brightness, own.due = UNKNOWN_RESPONSE, cell.brightness, True
         doubt = -np.log(sighting.belief)
-        _add_frame(own, case, doubt, history[row].unseen, sighting.shared, elapsed)
+        _add_frame(own, case, doubt, history[row].unseen, sighting.shared, vanished[row], elapsed)
         case.link_doubt, case.doubt = np.log(doubt + 1e-4), np.log(own.doubt + 1e-4)
         case.unseen, case.shared_before = np.log1p(own.unseen), np.log1p(own.shared)
-        case.shared, case.held = sighting.shared, not sighting.detected
+        case.shared, case.held, case.vanished = sighting.shared, not sighting.detected, own.vanished
         case.mean_head, case.mean_margin = own.response, own.margin
         case.head_fall = own.usual - own.response
         case.growth = np.log(cell.diameter / own.diameter)
@@ -156,15 +210,35 @@ def _describe(
         case.mitosis = max(cell.mitosis, last[row].mitosis)
 
 
+@compiled
+def _note_leaps(
+    identities: Identities,
+    cells: Detections,
+    sightings: Sightings,
+    history: History,
+    expected: Forecast,
+    rival: Floats,
+    depths: Floats,
+) -> None:
+    for row, own in enumerate(identities):
+        own.impostor = max(_IMPOSTOR_MEMORY * own.impostor, rival[row])
+        off = length(cells[row].centre - expected[row].centre) / expected[row].diameter
+        # After a frame without it, the view has been widened at once to take in anybody.
+        unwatched = history[row].unseen > 0 or depths[row] < _RIM * expected[row].diameter
+        if sightings[row].seen and off > _LEAP and unwatched:
+            own.leapt = True
+
+
 @helper
 def _add_frame(
-    own: Row, case: Row, doubt: float, unseen: float, shared: bool, elapsed: float
+    own: Row, case: Row, doubt: float, unseen: float, shared: bool, vanished: float, elapsed: float
 ) -> None:
     own.frames += 1
     own.doubt += doubt
     own.unseen += unseen
     own.shared += shared
-    own.calm = own.calm + elapsed if doubt + unseen + shared < 0.05 else 0
+    own.vanished += vanished
+    own.calm = own.calm + elapsed if doubt + unseen + shared + vanished < 0.05 else 0
     rate = max(1 / own.frames, 0.4)
     own.response += rate * (case.head - own.response)
     if case.room < _ROOM or own.frames == 1:  # a rival that has gone out of reach is no evidence
@@ -179,6 +253,7 @@ def _conclude(
     rows: Indices,
     sightings: Sightings,
     history: History,
+    expected: Forecast,
 ) -> None:
     for own in identities:
         own.confidence *= UNSEEN_FADING
@@ -186,14 +261,21 @@ def _conclude(
         own = identities[row]
         right = sightings[row].belief if history[row].blind else probability(log_odds[index])
         alike = own.margin < _ALIKE and own.response - own.margin > _RECOGNISED * own.usual
-        contest = own.doubt + own.unseen + own.shared
+        contest = own.doubt + own.unseen + own.shared + own.vanished
+        distinct = own.response - own.impostor > _DISTINCT
+        if own.leapt and expected[row].pinned and not distinct:
+            right, contest = min(right, _CONFUSED), np.inf
         if alike and contest > 0.4:
             right = min(right, _CONFUSED)
-        overlapping = alike and features[index].room < _OVERLAPPING
-        own.confidence = min(own.settled * right, _CONFUSED if overlapping else 1.0)
+        own.lowest = min(own.lowest, right)
         if right > (parameters.UNCONTESTED if contest < 0.03 else parameters.BEYOND_DOUBT):
             own.due = True
-        elif own.calm > parameters.SETTLING:
+        elif expected[row].pinned:  # a stage may follow it, so a wavering judgement is not enough
+            right = own.lowest
+        overlapping = alike and features[index].room < _OVERLAPPING
+        own.confidence = min(own.settled * right, _CONFUSED if overlapping else 1.0)
+        if own.calm > parameters.SETTLING and not own.due:
             # A reference goes stale, so in the end the doubt that it could not clear is kept.
-            own.settled *= max(right, np.exp(-contest))
+            right = max(right, np.exp(-contest))
+            own.settled *= right if right < parameters.SURE else 1
             own.due = True

@@ -17,6 +17,7 @@ from cytoloop.tracking.link.holding import hold
 from cytoloop.tracking.link.identity import UNSEEN_FADING, Identities, assess, renew_references
 from cytoloop.tracking.link.matching import LinkFeatures, Matching, Tracks, match
 from cytoloop.tracking.link.particles import Particles, predict, resample, start_particles
+from cytoloop.tracking.method import Scene
 from cytoloop.tracking.queue import ConfidenceQueues
 from cytoloop.tracking.scorers import Scorers
 from cytoloop.tracking.settings import TrackingSettings
@@ -60,7 +61,7 @@ class Linker:
         self._scorers, self._threshold = scorers, settings.update_threshold
         self._rng = np.random.default_rng(settings.seed)
         self.links = Links(*[table() for table in Links.__annotations__.values()])
-        self._in_view: Grid | None = None  # on the last frame
+        self._in_view = Grid()  # on the last frame
         self._next_key = 0
 
     def move(self, zoom: float, offset: complex) -> None:
@@ -95,7 +96,16 @@ class Linker:
         rivals, free = _link(cells, seen, tracks.expected, view.detections, *matching)
         if len(matching.chosen) < len(cells) and view.scene.labels is None:
             view = hold(tracks, cells, seen, view, self._scorers.hold)
-        assess(identities, tracks, matching, cells, seen, view, self._scorers.identity)
+        assess(
+            identities,
+            tracks,
+            matching,
+            cells,
+            seen,
+            view,
+            self._depths(cells, view.scene),
+            self._scorers.identity,
+        )
         stale = learn(heads, queues, cells, seen, rivals, view.maps.inputs, self._threshold)
         resample(particles, tracks.expected, cells, seen)
         _record(history, cells, last, seen, elapsed)
@@ -126,6 +136,7 @@ class Linker:
         rows = self._append(cells)
         self.links.history.detections[rows] = self.links.history.age[rows] = ESTABLISHED
         self._fit(rows, view)
+        self._in_view = view.maps.grid if view and not len(self._in_view) else self._in_view
         return rows
 
     def assume_marked(self, rows: Indices, marks: np.ndarray, blind: np.ndarray) -> None:
@@ -140,12 +151,14 @@ class Linker:
         identities.doubt[rows] = doubtful * -np.log(np.maximum(confidence, 0.3))
         history.unseen[rows] = history.undetected[rows] = lost
 
-    def divide(self, mothers: Indices, sisters: Indices, confidence: np.ndarray) -> None:
-        """Make daughters of these tracks, whose mothers were known with this confidence."""
+    def divide(
+        self, mothers: Indices, sisters: Indices, confidence: Floats, belief: Floats, pinned: Flags
+    ) -> None:
+        """Make daughters of these tracks. One that takes over a mark keeps her mother's doubt."""
         _, history, identities, heads, *_, last = self.links
         rows, both = np.concatenate((mothers, sisters)), np.tile(confidence, 2)
-        identities.confidence[rows], identities.due[rows] = both, True
-        identities.settled[rows] = np.where(both < parameters.SURE, both, 1)
+        identities.confidence[rows], identities.due[rows] = both * np.tile(belief, 2) ** 0.5, True
+        identities.settled[rows] = np.where(pinned[rows] & (both < parameters.SURE), both, 1)
         renew_references(identities, last, heads)
         history.detections[sisters] = history.age[sisters] = ESTABLISHED
 
@@ -185,13 +198,17 @@ class Linker:
         renew_references(identities, cells, heads)
 
     def _start(self, cells: Detections, view: View) -> Indices:
-        rows, scene, was_in_view = self._append(cells), view.scene, False
-        if self._in_view is not None:
-            before = (cells.centre - scene.offset) / scene.zoom
-            was_in_view = depths(self._in_view, before) > 0.4 * cells.diameter
-        self.links.history.entered[rows] = cells.cut | np.logical_not(was_in_view)
+        rows, unwatched = (
+            self._append(cells),
+            self._depths(cells, view.scene) <= 0.4 * cells.diameter,
+        )
+        self.links.history.entered[rows] = cells.cut | unwatched
         self.links.identities.confidence[rows] = 1 - (1 - cells.score) ** 2
         return rows
+
+    def _depths(self, cells: Detections, scene: Scene) -> Floats:
+        """How far within the last frame's view their places lay."""
+        return depths(self._in_view, cells.centre, scene.zoom, scene.offset)
 
     def _append(self, new: Detections) -> Indices:
         first = len(self.links.cells)

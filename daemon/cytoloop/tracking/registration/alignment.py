@@ -14,6 +14,7 @@ _SEARCH_SIDE = 128
 _SEVERAL, _CROWD = 3, 8  # cells: enough to confirm a move; and for their own steps to cancel
 _LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
 _RIGID = 0.6  # the share of the change that a shift explains, if the whole picture has moved
+_WORST_SCALE = 6
 _LIKE_ENVELOPES = 0.55
 _DERIVATIVE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 
@@ -45,7 +46,9 @@ def align(
         found = _refined(before, after, found)[0]
         best = max(best, there := _correlation(before, after, found))
         support = after.support_of(np.multiply(*_overlap(before, after, found)))
-        chance = 0.25 + (0 if moved else 1.1 / max(support, 0.1))
+        # Not even a wrong calibration makes a move go so much further than expected.
+        by_stage = moved and (not guess or abs(found) < _WORST_SCALE * abs(guess) + after.cell)
+        chance = 0.25 + (0 if by_stage else 1.1 / max(support, 0.1))
         leap = _LEAP[0] < abs(found - guess) / after.cell < _LEAP[1] and there > 0.9
         if there > correlation + 0.1 and (there > chance or leap) and (there > 0.45 or not moved):
             shift, correlation, jumped = found, there, True
