@@ -9,8 +9,9 @@ from cytoloop.tracking import compiled
 
 
 def pytest_sessionstart():
-    """Or the first daemons would each run slowly, and compile on the side."""
+    """Here no time limit runs."""
     compiled.load()
+
 
 # Or each of the many processes that tests start would compile the project again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -7,6 +7,8 @@ RUN --mount=target=/source pip install --no-cache-dir /source
 RUN useradd --create-home cytoloop && install -d -o cytoloop /data
 
 USER cytoloop
+# Compile the tracker now, and not at each container's first start.
+RUN python -c "from cytoloop.tracking import Engine; Engine()"
 VOLUME /data
 ENTRYPOINT ["cytoloop"]
 CMD ["serve", "--data", "/data"]

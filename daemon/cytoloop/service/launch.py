@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from cytoloop.tracking import compiled
 from cytoloop_client import Client, Subscription
 from cytoloop_client.sockets import Closing
 
@@ -20,6 +21,8 @@ class DaemonProcess(Closing):
         self.control = self.publish = "tcp://127.0.0.1:*"
         self.metrics = "127.0.0.1:0"
         self._arguments = arguments
+        if not compiled.is_compiled():  # or it would run slowly at first
+            compiled.load()
         self.start()
 
     @property

@@ -1,6 +1,6 @@
 """Loops over cells and grid points, which numba compiles once for each installation.
 
-They are plain Python too, and run as that until they are loaded: about a hundred times slower.
+They are plain Python too, and run as that until they are loaded: some hundred times slower.
 Compiled code takes the values that constants had when it was compiled.
 """
 
@@ -8,13 +8,12 @@ import hashlib
 import importlib
 import importlib.util
 import logging
-import os
 import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args, get_type_hints
@@ -32,6 +31,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+_DONE = "done"  # a file in the cache
 
 _kernels: list[Callable[..., Any]] = []
 _running: list[Callable[..., Any]] = []  # each kernel, or its compiled form
@@ -73,25 +74,16 @@ def load(wait: bool = True) -> None:
     """Switch to compiled code. If there is none yet, wait for it or have it made on the side."""
     if not _loading.acquire(blocking=False):
         return
-    if _stamp().exists():
-        _load()
-        return
-    log.info("compiling the tracker, which takes about a minute and is needed only once")
-    if wait:
+    if not (ready := is_compiled()):
+        log.warning("compiling the tracker: that takes up to a minute, once for each installation")
+    if ready or wait:
         _load()
     else:
         threading.Thread(target=_load_when_made, name="compiler", daemon=True).start()
 
 
-@contextmanager
-def interpreted() -> Iterator[None]:
-    """Run as plain Python, in which constants can be changed and a debugger can follow."""
-    load()
-    loaded, _running[:] = _running[:], _kernels
-    try:
-        yield
-    finally:
-        _running[:] = loaded
+def is_compiled() -> bool:
+    return (_cache() / _DONE).exists()
 
 
 def _load_when_made() -> None:
@@ -105,16 +97,16 @@ def _load_when_made() -> None:
 
 def _load() -> None:
     importlib.import_module("cytoloop.tracking.engine")  # and with it every kernel
-    if (stamp := _stamp()).exists():
-        return _compile(stamp.parent)
+    if ((cache := _cache()) / _DONE).exists():
+        return _compile(cache)
     with suppress(OSError):
-        stamp.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(stamp.parent.with_suffix(".lock")):
-            if not stamp.exists() and not os.environ.get("DEV"):
-                shutil.rmtree(stamp.parent)
-            _compile(stamp.parent)
-            return stamp.touch()
-    log.warning("%s cannot be written to, so each start must compile again", stamp.parent)
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache.parent.with_suffix(".lock")):
+            for outdated in set(cache.parent.iterdir()) - {cache}:
+                shutil.rmtree(outdated)
+            _compile(cache)
+            return (cache / _DONE).touch()
+    log.warning("%s cannot be written to, so each start must compile again", cache)
     return _compile(None)
 
 
@@ -146,8 +138,8 @@ def _signature(kernel: Callable[..., Any]) -> tuple[Any, ...]:
     return tuple(convert(hint) for name, hint in hints.items() if name != "return")
 
 
-def _stamp() -> Path:
-    """A file that exists once this very code is compiled.
+def _cache() -> Path:
+    """The folder for this installation, and for this very code.
 
     numba notices a change to a kernel's own file, but not one to a helper or constant elsewhere.
     """

@@ -75,14 +75,14 @@ def fine_tune(
 ) -> None:
     """Fit these rows' heads to their cells, as the view shows those. A new one starts its queue."""
     maps, others, count = view.maps, view.detections, len(rows)
-    starts, positives, weights = _positives(heads, queues, cells, rows, maps.inputs)
+    starts, samples, weights = positives(heads, queues, cells, rows, maps.inputs)
     near = near_pairs(cells.centre[rows], others.centre, _NEIGHBOURHOOD * cells.diameter[rows])
     negatives = _negatives(cells, rows, others, *near, maps.grid, maps.values, rng.random(count))
-    _take_up(heads, cells, rows, head.fine_tune(starts, positives, weights, negatives))
+    _take_up(heads, cells, rows, head.fine_tune(starts, samples, weights, negatives))
 
 
 @compiled
-def _positives(
+def positives(
     heads: Heads, queues: ConfidenceQueues, cells: Detections, rows: Indices, inputs: Bytes
 ) -> tuple[Matrix, np.ndarray, Matrix]:
     """Their weighted mean, at unit length; the samples; and their weights.
@@ -90,7 +90,7 @@ def _positives(
     The newest counts as much as the whole queue.
     """
     means = np.zeros((len(rows), head.SAMPLE), np.float32)
-    positives = np.empty((len(rows), LENGTH + 1, head.SAMPLE), np.float32)
+    samples = np.empty((len(rows), LENGTH + 1, head.SAMPLE), np.float32)
     weights = np.full((len(rows), LENGTH + 1), np.float32(0.5))
     for index, row in enumerate(rows):
         own, confidences, total = heads[row], queues[row].confidences, 1e-9
@@ -101,17 +101,17 @@ def _positives(
                 _keep(own, place, cells[row], inputs)
             total += confidences[place]
         for place in range(LENGTH):
-            copy(own.samples[place], positives[index, place])
+            copy(own.samples[place], samples[index, place])
             weights[index, place] *= confidences[place] / total
-        copy(cells[row].sample, positives[index, LENGTH])
+        copy(cells[row].sample, samples[index, LENGTH])
         mean = means[index]
         for place in range(LENGTH + 1):
             for feature in range(head.SAMPLE):
-                mean[feature] += weights[index, place] * positives[index, place, feature]
+                mean[feature] += weights[index, place] * samples[index, place, feature]
         norm = np.sqrt(dot(mean, mean)) + 1e-9
         for feature in range(head.SAMPLE):
             mean[feature] /= norm
-    return means, positives, weights
+    return means, samples, weights
 
 
 @compiled
