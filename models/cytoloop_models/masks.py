@@ -17,14 +17,20 @@ class Regions(NamedTuple):
 
 
 def measure_regions(labels: NDArray[np.integer]) -> Regions:
-    """Measure every region of a mask in which 0 is the background."""
-    rows, columns = np.nonzero(labels)
-    values = labels[rows, columns]
-    order = np.argsort(values, kind="stable")
-    points = np.stack([columns[order], rows[order]], 1)
-    ids, starts, areas = np.unique(values[order], return_index=True, return_counts=True)
-    sizes = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts) + 1
-    centres = np.add.reduceat(points, starts) / areas[:, None]
+    """Measure every region of a mask in which 0 is the background, from its runs along rows."""
+    begins = np.ones(labels.shape, bool)
+    np.not_equal(labels[:, 1:], labels[:, :-1], out=begins[:, 1:])
+    starts = np.flatnonzero(begins)
+    values, lengths = labels.flat[starts], np.diff(starts, append=labels.size)
+    runs = np.flatnonzero(values)
+    runs = runs[np.argsort(values[runs], kind="stable")]
+    ids, firsts = np.unique(values[runs], return_index=True)
+    rows, columns = np.divmod(starts[runs], labels.shape[1])
+    lengths = lengths[runs]
+    lefts, rights = np.stack([columns, rows], 1), np.stack([columns + lengths - 1, rows], 1)
+    sizes = np.maximum.reduceat(rights, firsts) - np.minimum.reduceat(lefts, firsts) + 1
+    areas = np.add.reduceat(lengths, firsts)
+    centres = np.add.reduceat((lefts + rights) * lengths[:, None], firsts) / (2 * areas[:, None])
     return Regions(ids.astype(np.int64), centres, sizes, areas)
 
 

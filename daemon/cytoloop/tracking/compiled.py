@@ -119,7 +119,7 @@ def _compile(cache: Path | None) -> None:
         register_jitable(boundscheck=checked, **_OPTIONS)(function)
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache)  # type: ignore[attr-defined]
     try:
-        jit = {"cache": bool(cache), "boundscheck": True, **_OPTIONS}
+        jit: Any = {"cache": bool(cache), "boundscheck": True, **_OPTIONS}
         _running[:] = [numba.njit(_signature(each), **jit)(each) for each in _kernels]
     finally:
         numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]

@@ -35,9 +35,9 @@ def ends_of(step: int, stride: int) -> tuple[int, int]:
 def _climb(values: Bytes, stride: int) -> tuple[Labels, Indices, Indices, Indices, Indices]:
     """Each foreground point follows its offset, and climbs the heat from there to a peak."""
     heat, points, count = np.zeros(len(values), np.uint8), np.empty(len(values), np.intp), 0
-    for point in range(len(values)):
-        if values[point, layout.FOREGROUND] >= _LEAST_COVER:
-            heat[point], points[count] = max(values[point, layout.HEAT], 1), point
+    for index in range(len(values)):
+        if values[index, layout.FOREGROUND] >= _LEAST_COVER:
+            heat[index], points[count] = max(values[index, layout.HEAT], 1), index
             count += 1
     points = points[:count]
 

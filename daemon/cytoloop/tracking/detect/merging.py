@@ -279,7 +279,7 @@ def _join(
 
 @helper
 def _looks_whole(case: Row) -> float:
-    """0 to 1: how much the fainter group looks like a cell by itself, which a wrong merge hides."""
+    """0 to 1: how much the fainter group looks like a whole cell, which a wrong merge hides."""
     return (
         probability(case.fainter_peak) * min(np.exp(case.fainter_share), 1) * clip(case.dip, 0, 1)
     )

@@ -98,7 +98,7 @@ class Lineage:
         )
         if len(found.mothers):
             fitting = (self.lives.cell[found.mothers] > 0).cumsum() <= room
-            found = found._make([column[fitting] for column in found])
+            found = Divisions._make([column[fitting] for column in found])
             for pair in zip(found.mothers.tolist(), found.sisters.tolist(), strict=True):
                 events += self._name_daughters(links, list(pair))
         return found
