@@ -23,6 +23,7 @@ _SURVEY_REACH, _CLICK_REACH = 128, 96  # working pixels
 _CERTAIN_SCORE, _CLICKED_SCORE = 0.45, 0.15
 _UNKNOWN_WIDTH = 17.0
 _SECOND_LOOKS = 24  # clicks in a request that may be looked at again at another magnification
+_MANY_CLICKS = 16
 _ROUND_WIDTH = 0.85  # a compact cell's width, over its box's side
 
 
@@ -105,6 +106,10 @@ def boxes_at(
         else typical_width(detector, scene, place)
     )
     width = width or _UNKNOWN_WIDTH
+    if len(places) >= _MANY_CLICKS:  # each is on a cell of its own, which cannot be wider than that
+        across, down = np.ptp(places.real), np.ptp(places.imag)
+        spacing = max(math.sqrt(across * down / len(places)), (across + down) / len(places))
+        width = refined_width(detector, scene, spacing) if width > 2 * spacing else width
     boxes = _boxes(detector, scene, places, width)
     for index in [n for n, box in enumerate(boxes) if box is None][:_SECOND_LOOKS]:
         own = typical_width(detector, scene, places[index]) if hint else None
