@@ -43,7 +43,7 @@ def outlined(run):
     """Give each seen cell half of its box as an outline, and signals that rise with the frame."""
     for at in run:
         for one in (one for one in at.cells if one.state != "lost"):
-            one.outline = [[one.x - 4, one.y - 3], [one.x + 4, one.y - 3], [one.x - 4, one.y + 3]]
+            one.outline = [(one.x - 4, one.y - 3), (one.x + 4, one.y - 3), (one.x - 4, one.y + 3)]
             one.area, one.orientation = 24.0, -30.0
             levels = (150.0 + 10 * at.frame, 120.0, 100.0)
             one.intensity, one.ring, one.background = ({"H2B-GFP": level} for level in levels)

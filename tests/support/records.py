@@ -28,7 +28,7 @@ def made_up_frame(rng, frame, cells, channels=1, radius=(6, 25), decimals=6):
         box = [*outline.mean(0).round(2).tolist(), *np.ptp(outline, axis=0).round(2).tolist()]
         minor, major = sorted(round(side * rng.uniform(0.8, 1), 2) for side in box[2:])
         row = Cell(cell, 0, None, *box, round(rng.beta(20, 1), 3), "tracking", rng.random() < 0.1)
-        row.outline, row.area = outline.tolist(), round(0.8 * minor * major, 1)
+        row.outline, row.area = [*map(tuple, outline.tolist())], round(0.8 * minor * major, 1)
         row.minor_axis, row.major_axis, row.orientation = (
             minor,
             major,
