@@ -11,6 +11,7 @@ import numpy as np
 from cytoloop.fitting import scores
 from cytoloop.fitting.movies import Movie
 from cytoloop.fitting.replay import Mode, Replay
+from cytoloop.tracking.detect.merging import FORECAST_FEATURES
 from cytoloop.tracking.link import heads, linker, matching, particles
 from cytoloop.tracking.scorers import Scorer, Scorers
 from cytoloop.tracking.settings import TrackingSettings
@@ -58,13 +59,12 @@ def _newest_alone(*arguments: Any, positives: Any = heads.positives) -> tuple[np
     return newest[:, 0], newest, np.ones((len(newest), 1), np.float32)
 
 
-_UNTRACKED = dict.fromkeys(("tracked", "one_track", "two_tracks", "fainter_covered"), 0.0)
-_UNTRACKED |= dict.fromkeys(("fainter_tracked", "growth_alone", "growth_joined"), 0.0)
-
 ABLATIONS = {
     "nothing": Ablation(),
     "merging of fragments": Ablation(("merge", _never)),
-    "the forecast, in merging": Ablation(("merge", _blind_to(spread=0, mitosis=0, **_UNTRACKED))),
+    "the forecast, in merging": Ablation(
+        ("merge", _blind_to(**dict.fromkeys(FORECAST_FEATURES, 0)))
+    ),
     "particles' velocities": Ablation(replaced=(linker, "resample", _without_velocities)),
     "overlap, in links": Ablation(("link", _blind_to(overlap=0.5, overlap_unmoved=0.5))),
     "the head, in links": Ablation(("link", _blind_to(head=0.7, head_fall=0.1, likeness=0.75))),

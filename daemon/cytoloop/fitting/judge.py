@@ -11,7 +11,7 @@ from cytoloop.fitting.replay import Mode, Replay
 from cytoloop.tracking.detect.detections import Detections, View
 from cytoloop.tracking.detect.fragments import Fragments
 from cytoloop.tracking.detect.grid import Grid, places_of
-from cytoloop.tracking.detect.merging import Borders, Groups, MergeFeatures
+from cytoloop.tracking.detect.merging import FORECAST_FEATURES, Borders, Groups, MergeFeatures
 from cytoloop.tracking.lineage.lives import Lives
 from cytoloop.tracking.link.history import History, Sightings
 from cytoloop.tracking.link.identity import Identities
@@ -129,7 +129,7 @@ class Judge:
         answers = np.where(first | second, first == second, UNKNOWN).astype(np.int8)
         if len(self._cases["merge"]) % _UNTRACKED == 1:  # the same again, as on a first frame
             bare = features.pick(np.arange(len(features)))
-            as_matrix(bare)[:, features.names.index("tracked") :] = 0
+            as_matrix(bare)[:, -len(FORECAST_FEATURES) :] = 0
             self._cases["merge"].append(Cases(bare, answers, None))
         return answers
 

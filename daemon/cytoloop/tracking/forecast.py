@@ -20,5 +20,6 @@ class Forecast(Table):
     mitosis = Column()
 
     standing = Column()  # 0 to 1: how steadily it has been detected, up to the last frame
+    rounded = Column()  # its highest probability of mitosis lately
     named = Column(bool)  # it has an id
     pinned = Column(bool)

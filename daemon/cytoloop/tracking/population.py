@@ -57,7 +57,7 @@ class Population:
         """Detect, link and judge, with room for so many more cells."""
         linker, lives = self.linker, self.lives
         self._move(scene.zoom, scene.offset)
-        tracks = linker.forecast(scene.elapsed, lives.cell > 0, lives.pinned)
+        tracks = self._forecast(scene)
         view = self._detect(scene, tracks)
         matching = linker.match(tracks, view)
         if flaw := settle_flaw(scene, tracks, view, matching):
@@ -77,7 +77,7 @@ class Population:
 
     def go_out_of_view(self, scene: Scene) -> list[Event]:
         """Pass a frame of another field."""
-        tracks = self.linker.forecast(scene.elapsed, self.lives.cell > 0, self.lives.pinned)
+        tracks = self._forecast(scene)
         unmoved = scene._replace(flaw="different_field", zoom=1.0, offset=0j)
         return self._coast(unmoved, tracks, None, None).events
 
@@ -150,6 +150,10 @@ class Population:
         if len(saved["dropped"]):
             rows = self._add(marking.from_boxes(saved["dropped"].tolist()), None, 0, 0)
             self.lives.dropped[rows] = True
+
+    def _forecast(self, scene: Scene) -> Tracks:
+        lives = self.lives
+        return self.linker.forecast(scene.elapsed, lives.cell > 0, lives.pinned, lives.rounded)
 
     def _detect(self, scene: Scene, tracks: Tracks) -> View:
         expected = tracks.expected

@@ -31,6 +31,7 @@ from cytoloop_models import layout
 UNATTACHED = -8.0
 
 _ROUNDS = 5
+_NO_CONTACT = -3.2  # as a logit: along one long cell, the heat dips too
 
 
 class MergeFeatures(Table):
@@ -70,6 +71,10 @@ class MergeFeatures(Table):
     growth_joined = Column()
     spread = Column()
     mitosis = Column()
+    rounded = Column()
+
+
+FORECAST_FEATURES = MergeFeatures.names[MergeFeatures.names.index("tracked") :]
 
 
 class Groups(Table):
@@ -234,7 +239,7 @@ def _add_forecast(
             case.fainter_tracked = expected[one.track].standing
         if other.track >= 0:
             track = expected[other.track]
-            case.tracked, case.mitosis = track.standing, track.mitosis
+            case.tracked, case.mitosis, case.rounded = track.standing, track.mitosis, track.rounded
             case.spread = track.spread / track.diameter
             case.one_track = min(other.share, _share(under, other.track, fainter[border]))
             case.growth_alone = np.log(other.area / _area(track, grid[0]))
@@ -280,9 +285,8 @@ def _join(
 @helper
 def _looks_whole(case: Row) -> float:
     """0 to 1: how much the fainter group looks like a whole cell, which a wrong merge hides."""
-    return (
-        probability(case.fainter_peak) * min(np.exp(case.fainter_share), 1) * clip(case.dip, 0, 1)
-    )
+    parted = clip(case.dip, 0, 1) * clip((case.contact - _NO_CONTACT) / 2, 0, 1)
+    return probability(case.fainter_peak) * min(np.exp(case.fainter_share), 1) * parted
 
 
 @helper

@@ -78,9 +78,11 @@ class Linker:
         """For when the frame is looked at again, and its regions are numbered anew."""
         self.links.cells.region = 0
 
-    def forecast(self, elapsed: float, named: Flags, pinned: Flags) -> Tracks:
+    def forecast(self, elapsed: float, named: Flags, pinned: Flags, rounded: Floats) -> Tracks:
         links, expected = self.links, Forecast(len(named))
-        predict(expected, links.particles, links.last, links.history, named, pinned, elapsed)
+        predict(
+            expected, links.particles, links.last, links.history, named, pinned, rounded, elapsed
+        )
         return Tracks(links.last, links.history, links.heads, expected)
 
     def match(self, tracks: Tracks, view: View) -> Matching:

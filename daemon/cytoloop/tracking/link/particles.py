@@ -9,7 +9,7 @@ from cytoloop.tracking.detect.detections import Detections
 from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.link.history import History, Sightings
 from cytoloop.tracking.parameters import MOTION_RATE, PARTICLES, WIDENING
-from cytoloop.tracking.table import Column, Flags, Row, Table
+from cytoloop.tracking.table import Column, Flags, Floats, Row, Table
 
 _DEGREES = 3.0  # of the kernel, which is Student's t
 _ERROR_SHARE = 0.7  # the kernel's width, over the mean length of a forecast's error
@@ -56,6 +56,7 @@ def predict(
     history: History,
     named: Flags,
     pinned: Flags,
+    rounded: Floats,
     elapsed: float,
 ) -> None:
     for row, track in enumerate(expected):
@@ -71,7 +72,7 @@ def predict(
         track.centre, track.diameter, track.mitosis = centre, cell.diameter, cell.mitosis
         copy(cell.body, track.body)
         track.standing = (past.unseen == 0) * past.score * min(past.detections / _STANDING, 1)
-        track.named, track.pinned = named[row], pinned[row]
+        track.named, track.pinned, track.rounded = named[row], pinned[row], rounded[row]
 
 
 @helper

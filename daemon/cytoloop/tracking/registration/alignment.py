@@ -11,6 +11,7 @@ from cytoloop_client.registration import match_pictures
 
 _USUAL_FALL = 0.12  # in correlation, within which the expected shift is taken to be about right
 _SEARCH_SIDE = 128
+_COARSE_CELL = 2.6  # pixels across a cell, at which a search still finds the shift
 _SEVERAL, _CROWD = 3, 8  # cells: enough to confirm a move; and for their own steps to cancel
 _LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
 _RIGID = 0.6  # the share of the change that a shift explains, if the whole picture has moved
@@ -42,7 +43,8 @@ def align(
     shift, correlation = guess, _correlation(before, after, guess)
     best, jumped, found = correlation, False, guess
     if correlation < usual - _USUAL_FALL or (moved and (not expected or correlation < 0.6)):
-        found = _search(before.detail, after.detail)[0]
+        coarse = min(round(after.cell / _COARSE_CELL), 2)
+        found = _search(before.detail, after.detail, 1 if fine else coarse)[0]
         found = _refined(before, after, found)[0]
         best = max(best, there := _correlation(before, after, found))
         support = after.support_of(np.multiply(*_overlap(before, after, found)))
@@ -54,9 +56,9 @@ def align(
             shift, correlation, jumped = found, there, True
         elif moved and correlation < 0.45 and after.support > _CROWD:
             # Cells that all move fast spoil the fine match, but not that of where cells are.
-            coarse, likeness = _search(_envelope(before), _envelope(after))
+            rough, likeness = _search(_envelope(before), _envelope(after), coarse)
             if likeness > _LIKE_ENVELOPES:
-                return Alignment(coarse * after.binning, True, correlation, max(best, usual))
+                return Alignment(rough * after.binning, True, correlation, max(best, usual))
     likeliest = (found if best > correlation else shift) * after.binning
     if not (fine or moved or jumped) or correlation < 0.25:
         return Alignment(shift * after.binning, jumped, correlation, best, likeliest=likeliest)
@@ -92,8 +94,9 @@ def _correlation(before: Thumbnail, after: Thumbnail, shift: complex) -> float:
     return product / (one * other + 1e-30)
 
 
-def _search(before: np.ndarray, after: np.ndarray) -> tuple[complex, float]:
-    factor = math.ceil(max(before.shape) / _SEARCH_SIDE)
+def _search(before: np.ndarray, after: np.ndarray, binning: int) -> tuple[complex, float]:
+    """The best of all shifts, with the pictures binned by at least so much."""
+    factor = max(math.ceil(max(before.shape) / _SEARCH_SIDE), binning)
     if factor > 1 and min(before.shape) >= 4 * factor:
         before, after = (
             cv2.resize(each, None, None, 1 / factor, 1 / factor, cv2.INTER_AREA)

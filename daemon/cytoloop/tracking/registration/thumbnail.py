@@ -77,20 +77,25 @@ class Thumbnail:
     def sharpness(self) -> float | None:
         """Fine structure over coarser, from 0.06 for a smear to 1; None if noise drowns both.
 
-        With E(k) the mean square of second differences k rows apart, it is
+        With E(k) the mean square of second differences k pixels apart, it is
         (E(2) - E(1)) / (E(4) - E(1)). White noise adds the same to each, and so cancels.
         """
-        if len(self.small) <= 8:
+        if min(self.small.shape) <= 8:
             return None
         near, middle, far = (self._curvature(lag) for lag in (1, 2, 4))
         return (middle - near) / (far - near) if far - near > 0.3 * near else None
 
     def _curvature(self, lag: int) -> float:
-        picture, last = self._centred, len(self._centred) - 4
-        sides = cv2.addWeighted(
-            picture[4 - lag : last - lag], 0.5, picture[4 + lag : last + lag], 0.5, 0
-        )
-        return cv2.norm(sides, picture[4:last], cv2.NORM_L2SQR)
+        """Down the columns and along the rows, since a long cell may lie either way."""
+        picture, total = self._centred, 0.0
+        before, middle, after = (slice(4 + at, at - 4 or None) for at in (-lag, 0, lag))
+        for one, other in (
+            (picture[before, middle], picture[after, middle]),
+            (picture[middle, before], picture[middle, after]),
+        ):
+            sides = cv2.addWeighted(one, 0.5, other, 0.5, 0)
+            total += cv2.norm(sides, picture[middle, middle], cv2.NORM_L2SQR)
+        return total
 
     @property
     def featureless(self) -> bool:
