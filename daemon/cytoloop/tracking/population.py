@@ -9,7 +9,6 @@ from cytoloop.tracking import marking, parameters
 from cytoloop.tracking.compiled import compiled
 from cytoloop.tracking.detect.detections import Detections, View
 from cytoloop.tracking.detect.detector import Detector
-from cytoloop.tracking.detect.regions import NO_REGIONS
 from cytoloop.tracking.forecast import Forecast
 from cytoloop.tracking.lineage.lineage import Lineage
 from cytoloop.tracking.lineage.lives import Lives, has_collapsed
@@ -20,6 +19,7 @@ from cytoloop.tracking.method import Box, Outcome, Scene
 from cytoloop.tracking.publishing import as_cells, hidden_neighbours
 from cytoloop.tracking.scorers import Scorers
 from cytoloop.tracking.settings import TrackingSettings
+from cytoloop.tracking.steadying import Centres
 from cytoloop.tracking.strangers import settle_flaw
 from cytoloop.tracking.table import Floats, Places
 from cytoloop_client.messages import Cell, Event
@@ -51,7 +51,7 @@ class Population:
         self.linker, self._lineage = Linker(scorers, settings), Lineage(scorers, new_id)
         self.lives = self._lineage.lives
         self.cells: dict[int, Cell] = {}  # as published, by id
-        self._detector = detector
+        self._detector, self._centres = detector, Centres()
 
     def step(self, scene: Scene, room: int) -> Outcome:
         """Detect, link and judge, with room for so many more cells."""
@@ -185,14 +185,18 @@ class Population:
         if offset or zoom != 1:
             self.linker.move(zoom, offset)
             self.lives.move(zoom, offset)
+            self._centres.move(zoom, offset)
             self.width, self._cells_width = zoom * self.width, zoom * self._cells_width
 
     def _publish(self, scene: Scene, view: View | None, rows: np.ndarray | None = None) -> None:
         if rows is None:
             self.cells, ids = {}, self.lives.cell
             rows = ids.argsort()[len(ids) - np.count_nonzero(ids) :]
-        flawed, regions = scene.flaw is not None, view.regions if view else NO_REGIONS
-        cells = as_cells(self.linker.links, self.lives, rows, regions, scene.image.shape, flawed)
+        self._centres.extend(len(self.lives) - len(self._centres))
+        flawed = scene.flaw is not None
+        cells = as_cells(
+            self.linker.links, self.lives, self._centres, rows, view, scene.image.shape, flawed
+        )
         self.cells.update([(cell.cell, cell) for cell in cells])
 
     def _follow_width(self) -> None:
@@ -218,6 +222,8 @@ class Population:
 
     def _remove(self, rows: np.ndarray) -> None:
         if len(rows):
+            self._centres.extend(len(self.lives) - len(self._centres))
+            self._centres.remove(rows)
             self.linker.remove(rows)
             self.lives.remove(rows)
 

@@ -4,14 +4,16 @@ import numpy as np
 
 from cytoloop.tracking.arithmetic import length
 from cytoloop.tracking.compiled import compiled
-from cytoloop.tracking.detect.detections import Detections
+from cytoloop.tracking.detect.detections import Detections, View
+from cytoloop.tracking.detect.maps import NO_MAPS
 from cytoloop.tracking.detect.outlines import trace
-from cytoloop.tracking.detect.regions import Regions
+from cytoloop.tracking.detect.regions import NO_REGIONS, Regions
 from cytoloop.tracking.lineage.lives import Lives
 from cytoloop.tracking.link.heads import Heads
 from cytoloop.tracking.link.identity import Identities
 from cytoloop.tracking.link.linker import Links
 from cytoloop.tracking.parameters import SURE
+from cytoloop.tracking.steadying import Centres, steady
 from cytoloop.tracking.table import Column, Indices, Table
 from cytoloop_client.messages import Cell
 from cytoloop_client.outlines import Outline
@@ -33,17 +35,18 @@ class Facts(Table):
 def as_cells(
     links: Links,
     lives: Lives,
+    centres: Centres,
     rows: Indices,
-    regions: Regions,
+    view: View | None,
     shape: tuple[int, ...],
     flawed: bool,
 ) -> list[Cell]:
     """These tracks, with their outlines and what is measured from those."""
+    regions, maps = (view.regions, view.maps) if view else (NO_REGIONS, NO_MAPS)
     polygons, cells = trace(regions, links.cells, rows, shape), []
+    steady(shapes := polygons.shapes(), rows, centres, lives.lost, maps.grid, maps.inputs)
     _gather(facts := Facts(len(rows)), rows, lives, links.identities, links.heads)
-    each = zip(
-        facts.rows.tolist(), polygons.shapes().rows.tolist(), polygons.outlines(), strict=True
-    )
+    each = zip(facts.rows.tolist(), shapes.rows.tolist(), polygons.outlines(), strict=True)
     for (number, parent, confidence, mitosis, lost, updated), shaped, outline in each:
         state = "lost" if lost else "uncertain" if flawed or confidence < SURE else "tracking"
         cells.append(cell := Cell(number, parent, None, *shaped[:4], confidence, state, updated))  # type: ignore[call-arg]

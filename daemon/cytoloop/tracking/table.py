@@ -72,6 +72,8 @@ class Table:
 
     def extend(self, count: int) -> None:
         """Add rows of zeros."""
+        if not count:
+            return
         used, size, store = self.rows.nbytes, self.dtype.itemsize, self._store
         if len(store) < used + count * size:
             self._store = bytearray(used + (count + len(self) // 4 + 2) * size)

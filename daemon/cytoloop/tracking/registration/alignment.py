@@ -14,6 +14,7 @@ _SEARCH_SIDE = 128
 _COARSE_CELL = 2.6  # pixels across a cell, at which a search still finds the shift
 _SEVERAL, _CROWD = 3, 8  # cells: enough to confirm a move; and for their own steps to cancel
 _LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
+_SLIGHT = 0.1  # pixels of the thumbnail
 _RIGID = 0.6  # the share of the change that a shift explains, if the whole picture has moved
 _WORST_SCALE = 6
 _LIKE_ENVELOPES = 0.55
@@ -65,7 +66,7 @@ def align(
     support = after.support_of(np.multiply(*_overlap(before, after, shift)))
     measured = jumped or support > _CROWD or (moved and correlation > 0.45)
     if not jumped and (measured or support > _SEVERAL):
-        refined, explained = _refined(before, after, shift)
+        refined, explained = _refined(before, after, shift, fine)
         measured = measured or explained > _RIGID
         shift = refined if measured else shift
     own = (shift - guess) * bool(
@@ -113,39 +114,51 @@ def _envelope(thumbnail: Thumbnail) -> np.ndarray:
     return strength - cv2.GaussianBlur(strength, (0, 0), 2 * thumbnail.cell)
 
 
-def _refined(before: Thumbnail, after: Thumbnail, shift: complex) -> tuple[complex, float]:
+def _refined(
+    before: Thumbnail, after: Thumbnail, shift: complex, fine: bool = False
+) -> tuple[complex, float]:
     """Lucas-Kanade steps from the nearest whole shift, and the share of the change they explain.
 
-    The normal matrix multiplies one picture's gradient by the other's, so noise does not bias it.
+    A step overshoots by a twentieth or so. If `fine`, another corrects that.
     """
     explained = 0.0
     for _ in range(2):
         whole = complex(round(shift.real), round(shift.imag))
         first, second = _overlap(before, after, whole)
-        if min(first.shape) < 12:
+        if not (found := _step(first, second)):
             break
-        first = first * np.float32(cv2.norm(second) / (cv2.norm(first) + 1e-30))
-        ones, others = (
-            np.array(
-                [
-                    cv2.filter2D(each, -1, k)[3:-3, 3:-3].ravel()
-                    for k in (_DERIVATIVE, _DERIVATIVE.T)
-                ]
-            )
-            for each in (first, second)
-        )
-        (xx, xy), (yx, yy) = (ones @ others.T).tolist()
-        change = (first - second)[3:-3, 3:-3].ravel()
-        x, y = ((ones @ change + others @ change) / 2).tolist()
-        if (determinant := xx * yy - xy * yx) <= 0 or xx <= 0:
-            break
-        step = complex(yy * x - xy * y, xx * y - yx * x) / determinant
-        if abs(step) > 2:
-            break
+        step, explained = found[0], max(explained, found[1])
         shift = whole + step
-        explained = max(
-            explained, (step.real * x + step.imag * y) / (float(change @ change) + 1e-30)
-        )
         if max(abs(step.real), abs(step.imag)) < 0.6:
+            if fine and abs(step) > _SLIGHT:
+                rest = _step(_shifted(first, step / 2), _shifted(second, -step / 2))
+                shift += rest[0] if rest else 0
             break
     return shift, explained
+
+
+def _step(first: np.ndarray, second: np.ndarray) -> tuple[complex, float] | None:
+    """The normal matrix multiplies one picture's gradient by the other's, so noise adds no bias."""
+    if min(first.shape) < 12:
+        return None
+    first = first * np.float32(cv2.norm(second) / (cv2.norm(first) + 1e-30))
+    kernels = _DERIVATIVE, _DERIVATIVE.T
+    ones, others = (
+        np.array([cv2.filter2D(each, -1, kernel)[3:-3, 3:-3].ravel() for kernel in kernels])
+        for each in (first, second)
+    )
+    (xx, xy), (yx, yy) = (ones @ others.T).tolist()
+    change = (first - second)[3:-3, 3:-3].ravel()
+    x, y = ((ones @ change + others @ change) / 2).tolist()
+    if (determinant := xx * yy - xy * yx) <= 0 or xx <= 0:
+        return None
+    step = complex(yy * x - xy * y, xx * y - yx * x) / determinant
+    explained = (step.real * x + step.imag * y) / (float(change @ change) + 1e-30)
+    return (step, explained) if abs(step) <= 2 else None
+
+
+def _shifted(picture: np.ndarray, shift: complex) -> np.ndarray:
+    """By under a pixel, with Lanczos's kernel."""
+    offsets = np.arange(-3, 4) + np.array([[shift.real], [shift.imag]])
+    across, down = np.sinc(offsets) * np.sinc(offsets / 4)
+    return cv2.sepFilter2D(picture, -1, across / across.sum(), down / down.sum())
