@@ -284,9 +284,13 @@ def _join(
 
 @helper
 def _looks_whole(case: Row) -> float:
-    """0 to 1: how much the fainter group looks like a whole cell, which a wrong merge hides."""
+    """How much the fainter group looks like a whole cell, which a wrong merge hides.
+
+    It has a peak; and it is large and set apart, or else part of a cell that has rounded up.
+    """
     parted = clip(case.dip, 0, 1) * clip((case.contact - _NO_CONTACT) / 2, 0, 1)
-    return probability(case.fainter_peak) * min(np.exp(case.fainter_share), 1) * parted
+    distinct = min(np.exp(case.fainter_share), 1) * parted
+    return probability(case.fainter_peak) * (distinct + np.sqrt(max(case.rounded, case.mitosis)))
 
 
 @helper

@@ -26,6 +26,8 @@ _NO_RIVAL = 0.2  # as a response
 _ALIKE = 0.07  # a margin under which the reference cannot tell two cells apart
 _RECOGNISED = 0.9  # of its usual response, if it gives the other cell as much
 _DISTINCT = 0.3  # a margin over which it can, whatever way they came
+_FRAGMENT = 0.3  # in log diameter: a track so much smaller than a detection was a part of it
+_VANISHED = 0.15
 _IMPOSTOR_MEMORY = 0.995  # on each frame
 _LEAP, _RIM = 1.5, 1.5  # diameters: from its forecast; and within the last view
 _OVERLAPPING = 0.8  # diameters between two centres
@@ -166,7 +168,7 @@ def _vanished(
     """Where two tracks come to one cell and one ends, it may be the wrong one that goes on."""
     on_region, vanished = np.zeros(regions + 1, np.float32), np.empty(len(cells), np.float32)
     for pair, row in enumerate(rows):
-        if not sightings[row].seen:
+        if not sightings[row].seen and links[pair].growth < _FRAGMENT:
             overlap = max(links[pair].overlap, links[pair].overlap_unmoved)
             on_region[picks[pair] + 1] += expected[row].standing * overlap
     for row, cell in enumerate(cells):
@@ -263,14 +265,18 @@ def _conclude(
         alike = own.margin < _ALIKE and own.response - own.margin > _RECOGNISED * own.usual
         contest = own.doubt + own.unseen + own.shared + own.vanished
         distinct = own.response - own.impostor > _DISTINCT
-        if own.leapt and expected[row].pinned and not distinct:
-            right, contest = min(right, _CONFUSED), np.inf
+        # A stage may follow a marked cell, so the odds that a stranger is rare must not decide.
+        if expected[row].pinned and not distinct:
+            if own.leapt:
+                right, contest = min(right, _CONFUSED), np.inf
+            elif own.vanished > _VANISHED:
+                right = min(right, np.exp(-own.doubt - own.vanished))
         if alike and contest > 0.4:
             right = min(right, _CONFUSED)
         own.lowest = min(own.lowest, right)
         if right > (parameters.UNCONTESTED if contest < 0.03 else parameters.BEYOND_DOUBT):
             own.due = True
-        elif expected[row].pinned:  # a stage may follow it, so a wavering judgement is not enough
+        elif expected[row].pinned:  # nor is a wavering judgement enough
             right = own.lowest
         overlapping = alike and features[index].room < _OVERLAPPING
         own.confidence = min(own.settled * right, _CONFUSED if overlapping else 1.0)
