@@ -103,7 +103,7 @@ def _load() -> None:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache.parent.with_suffix(".lock")):
             for outdated in set(cache.parent.iterdir()) - {cache}:
-                shutil.rmtree(outdated)
+                shutil.rmtree(outdated, ignore_errors=True)
             _compile(cache)
             return (cache / _DONE).touch()
     log.warning("%s cannot be written to, so each start must compile again", cache)

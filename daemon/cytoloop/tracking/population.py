@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from cytoloop.tracking import marking, parameters
+from cytoloop.tracking.arithmetic import clip
 from cytoloop.tracking.compiled import compiled
 from cytoloop.tracking.detect.detections import Detections, View
 from cytoloop.tracking.detect.detector import Detector
@@ -254,10 +255,15 @@ def _searches(
 
 @compiled
 def _width_change(cells: Detections, history: History, lives: Lives, width: float) -> float:
-    """The log of the cells' widths over this one, as a mean in which the clear ones count most."""
+    """The log of the cells' widths over this one, as a mean in which the clear ones count most, and
+    an odd one no more than others.
+    """
     total, weights = 0.0, 0.15
     for row, cell in enumerate(cells):
         if not history[row].undetected and not has_collapsed(lives[row], cell):
             weight = cell.score**4 * (1.05 if lives[row].cell else 0.05)
-            total, weights = total + weight * np.log(cell.width / width), weights + weight
+            total, weights = (
+                total + weight * clip(np.log(cell.width / width), -0.4, 0.4),
+                weights + weight,
+            )
     return total / weights

@@ -42,7 +42,10 @@ def as_cells(
     flawed: bool,
 ) -> list[Cell]:
     """These tracks, with their outlines and what is measured from those."""
-    regions, maps = (view.regions, view.maps) if view else (NO_REGIONS, NO_MAPS)
+    regions, maps = (
+        view.regions if view else NO_REGIONS,
+        view.maps if view and not flawed else NO_MAPS,
+    )
     polygons, cells = trace(regions, links.cells, rows, shape), []
     steady(shapes := polygons.shapes(), rows, centres, lives.lost, maps.grid, maps.inputs)
     _gather(facts := Facts(len(rows)), rows, lives, links.identities, links.heads)

@@ -45,7 +45,7 @@ def steady(
     for index, row in enumerate(rows):
         shape, own = shapes[index], centres[row]
         if lost[row] or not len(grid):
-            own.pixel = 0
+            own.pixel = own.variance = 0
             continue
         centre = centroid = complex(shape.x, shape.y)
         window = grid[window_at(grid, centroid)]
@@ -75,7 +75,7 @@ def _filtered(own: Row, centroid: complex, window: Row, inputs: Bytes) -> comple
         error = (least + by_mismatch * (1 - max(correlation, second))) * own.pixel
         error += by_step * length(step)
     expected = own.centre + step
-    disagreement = square(centroid - expected)
+    disagreement = square(centroid - own.centroid - step)
     own.variance += _RATE * (disagreement - own.variance) if own.variance else disagreement
     return expected + min(error / (np.sqrt(own.variance) + 1e-9), 1) * (centroid - expected)
 

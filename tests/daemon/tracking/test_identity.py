@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from cytoloop.tracking import Engine
+from cytoloop.virtual import VirtualMicroscope
 from cytoloop_client import Mark
 from cytoloop_models.simulator import MODALITIES, Recipe, Specimen, View
 from support.blobs import draw, events, ids_at, mark, place, scatter
@@ -139,3 +140,15 @@ def test_a_dropped_cell_stays_dropped_while_finding_even_over_a_restart():
     again = Engine(diameter=20)
     again.resume([engine.positions()], engine.next_cell, engine.checkpoint())
     assert {len(again.track(draw(centres + seed, seed)).cells) for seed in range(8, 14)} == {4}
+
+
+def test_few_cells_that_move_during_a_stage_move_are_not_matched_to_each_other():
+    dish = Specimen(Recipe(cells=30, world=(800, 800), speed=0.2, persistence=40))
+    microscope, engine = VirtualMicroscope(dish, angle=15, exposure=0), Engine()
+    engine.calibration, cell = microscope.true_calibration(), microscope.cells_by_distance()[0]
+    for frame, share in enumerate((0, 0.5, 1, 1)):
+        microscope.stage.move_to(-12.7 * share, -22.2 * share)
+        header, pixels, _ = microscope.snap()
+        header.marks, header.moving = (microscope.locate(cell, "a"),) * (not frame), frame == 1
+        (seen,) = engine.track(pixels, header).cells
+    assert seen.state == "tracking" and abs(place(seen) - place(microscope.locate(cell))) < 2

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import platformdirs
+
 from cytoloop.cli.demo import if_free
 
 
 def test_the_demo_follows_its_cell_and_leaves_nothing_behind(tmp_path):
     folders = dict.fromkeys(["HOME", "XDG_DATA_HOME", "TMPDIR", "TEMP"], str(tmp_path))
+    folders["XDG_CACHE_HOME"] = str(platformdirs.user_cache_path())  # with the compiled tracker
     arguments = ["demo", "--seconds", "3", "--no-browser", "--any-ports"]
     output = subprocess.check_output(
         [sys.executable, "-m", "cytoloop", *arguments],

@@ -14,6 +14,7 @@ from cytoloop.tracking.table import Column, Floats, Indices, Table
 
 _CONTRACTED = -0.1  # in log diameter
 _EVIDENCE = 2.5  # the factor by which that raises the trunk's odds
+_LASTING = 2.0  # and that by which they rise again once it has entered, since mitosis lasts
 
 
 class MitosisFeatures(Table):
@@ -73,5 +74,6 @@ def _conclude(lives: Lives, cells: Detections, features: MitosisFeatures, log_od
         life.mitosis = probability(log_odds[row])
         # The scorer discounts cells that always look mitotic. One that has contracted does not.
         if features[row].shrinkage < _CONTRACTED and not has_collapsed(life, cells[row]):
-            seeming = _EVIDENCE * life.seeming / (1 + (_EVIDENCE - 1) * life.seeming)
+            evidence = _EVIDENCE * (_LASTING if life.in_mitosis else 1)
+            seeming = evidence * life.seeming / (1 + (evidence - 1) * life.seeming)
             life.mitosis = max(life.mitosis, seeming)

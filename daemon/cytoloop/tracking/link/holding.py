@@ -23,6 +23,8 @@ _SIDE = 2 * _RADIUS + 1
 _BARE = -2.5  # the logit of foreground, below which there is nothing to hold
 _PROMINENT = 0.1  # a head that answers alike all around has learnt the background
 _SHARED = 0.35  # the share of a cell's body on another's detection, for that to be split
+_ROOM, _GROWN = -0.17, 0.15  # in log diameter: see `HoldFeatures`
+_PASSING = 3  # intervals
 
 
 class HoldFeatures(Table):
@@ -69,7 +71,7 @@ def hold(
     _search(found, features, searches, rows, history, heads, expected, grid, values)
     _find_hosts(found, features, searches, last, cells, grid, labels, len(view.detections))
     log_odds = scorer(features, history, rows, found, cells, sightings)
-    hosts = _decide(log_odds, found, features, searches, rows, history, cells, sightings)
+    hosts = _decide(log_odds, found, features, searches, rows, history, expected, cells, sightings)
     if not sightings.shared.any():
         return view
     labels, count = labels.copy(), len(view.detections)
@@ -198,6 +200,7 @@ def _decide(
     searches: Searches,
     rows: Indices,
     history: History,
+    expected: Forecast,
     cells: Detections,
     sightings: Sightings,
 ) -> Indices:
@@ -210,6 +213,8 @@ def _decide(
         if past.unseen > 1 and (host >= 0 or accepted <= parameters.ACCEPTED):
             continue
         belief = probability(log_odds[index]) * (case.foreground > _BARE)
+        if host >= 0 and expected[row].pinned and _has_joined(case, past):
+            belief, found[index].centre = max(belief, parameters.SURE_LINK), expected[row].centre
         if past.blind:
             belief, host = accepted * (searches[index].prominence > _PROMINENT), -1
         if belief > (0.5 if host < 0 else parameters.SHARING):
@@ -219,6 +224,13 @@ def _decide(
                 hosts[row] = hosts[host] = host
                 sightings[row].shared = sightings[host].shared = True
     return hosts
+
+
+@helper
+def _has_joined(case: Row, past: Row) -> bool:
+    """Whether its host has grown enough to hold both; or somewhat, as the two pass each other."""
+    passing = 0 < past.undetected <= _PASSING and case.host_growth > 0
+    return not past.unseen and (passing or (case.host_room > _ROOM and case.host_growth > _GROWN))
 
 
 @compiled

@@ -30,6 +30,7 @@ _FRAGMENT = 0.3  # in log diameter: a track so much smaller than a detection was
 _VANISHED = 0.15
 _IMPOSTOR_MEMORY = 0.995  # on each frame
 _LEAP, _RIM = 1.5, 1.5  # diameters: from its forecast; and within the last view
+_TOUCHING = 0.27  # diameters from a part to the middle of the detection that it shares
 _OVERLAPPING = 0.8  # diameters between two centres
 _CONFUSED = 0.6  # the highest confidence that look-alikes leave
 
@@ -52,6 +53,7 @@ class Identities(Table):
     unseen = Column()  # intervals
     shared = Column()  # frames
     vanished = Column()  # other tracks that ended on its detection, by their standing and overlap
+    rivalry = Column()  # all those, but for frames on which it only touched the other cell
     leapt = Column(bool)  # it was found where a stranger could have come into view
     calm = Column()  # intervals since any of those grew
     lowest = Column()  # the least probability that it is on the reference's cell
@@ -137,7 +139,7 @@ def renew_references(identities: Identities, cells: Detections, heads: Heads) ->
             copy(heads[row].weights, own.weights)
             own.usual, own.due = heads[row].usual, False
             own.diameter, own.brightness = cells[row].diameter, cells[row].brightness
-            own.frames = own.doubt = own.unseen = own.shared = own.vanished = 0
+            own.frames = own.doubt = own.unseen = own.shared = own.vanished = own.rivalry = 0
             own.calm, own.response, own.margin, own.lowest, own.leapt = 0, 0, 0, 1, False
 
 
@@ -240,6 +242,7 @@ def _add_frame(
     own.unseen += unseen
     own.shared += shared
     own.vanished += vanished
+    own.rivalry += unseen + vanished + (case.room < _TOUCHING if shared else doubt)
     own.calm = own.calm + elapsed if doubt + unseen + shared + vanished < 0.05 else 0
     rate = max(1 / own.frames, 0.4)
     own.response += rate * (case.head - own.response)
@@ -271,14 +274,16 @@ def _conclude(
                 right, contest = min(right, _CONFUSED), np.inf
             elif own.vanished > _VANISHED:
                 right = min(right, np.exp(-own.doubt - own.vanished))
-        if alike and contest > 0.4:
+        if alike and own.rivalry > 0.4:
             right = min(right, _CONFUSED)
-        own.lowest = min(own.lowest, right)
+        if not sightings[row].shared:  # or its doubt is of its place, and passes
+            own.lowest = min(own.lowest, right)
         if right > (parameters.UNCONTESTED if contest < 0.03 else parameters.BEYOND_DOUBT):
             own.due = True
         elif expected[row].pinned:  # nor is a wavering judgement enough
-            right = own.lowest
+            right = min(right, own.lowest)
         overlapping = alike and features[index].room < _OVERLAPPING
+        overlapping |= sightings[row].shared and expected[row].pinned
         own.confidence = min(own.settled * right, _CONFUSED if overlapping else 1.0)
         if own.calm > parameters.SETTLING and not own.due:
             # A reference goes stale, so in the end the doubt that it could not clear is kept.

@@ -14,6 +14,7 @@ _SEARCH_SIDE = 128
 _COARSE_CELL = 2.6  # pixels across a cell, at which a search still finds the shift
 _SEVERAL, _CROWD = 3, 8  # cells: enough to confirm a move; and for their own steps to cancel
 _LEAP = 1.7, 4.5  # diameters: too far for a lone cell to go, and too near for another to be new
+_FAR = 1.5  # diameters
 _SLIGHT = 0.1  # pixels of the thumbnail
 _RIGID = 0.6  # the share of the change that a shift explains, if the whole picture has moved
 _WORST_SCALE = 6
@@ -41,19 +42,25 @@ def align(
         fine: Whether to look for a drift of under a pixel of the thumbnail.
     """
     guess = expected / after.binning
-    shift, correlation = guess, _correlation(before, after, guess)
+    shift, correlation = guess, _correlation(before.detail, after.detail, guess)
     best, jumped, found = correlation, False, guess
     if correlation < usual - _USUAL_FALL or (moved and (not expected or correlation < 0.6)):
         coarse = min(round(after.cell / _COARSE_CELL), 2)
         found = _search(before.detail, after.detail, 1 if fine else coarse)[0]
         found = _refined(before, after, found)[0]
-        best = max(best, there := _correlation(before, after, found))
-        support = after.support_of(np.multiply(*_overlap(before, after, found)))
+        best = max(best, there := _correlation(before.detail, after.detail, found))
+        support = after.support_of(np.multiply(*_overlap(before.detail, after.detail, found)))
         # Not even a wrong calibration makes a move go so much further than expected.
         by_stage = moved and (not guess or abs(found) < _WORST_SCALE * abs(guess) + after.cell)
         chance = 0.25 + (0 if by_stage else 1.1 / max(support, 0.1))
         leap = _LEAP[0] < abs(found - guess) / after.cell < _LEAP[1] and there > 0.9
-        if there > correlation + 0.1 and (there > chance or leap) and (there > 0.45 or not moved):
+        better = (
+            there > correlation + 0.1 and (there > chance or leap) and (there > 0.45 or not moved)
+        )
+        # Among few cells some far shift lays one on another, while each has only moved a little.
+        if better and support < _CROWD and abs(found - guess) > _FAR * after.cell:
+            better = _correlation(_envelope(before), _envelope(after), guess) < _LIKE_ENVELOPES
+        if better:
             shift, correlation, jumped = found, there, True
         elif moved and correlation < 0.45 and after.support > _CROWD:
             # Cells that all move fast spoil the fine match, but not that of where cells are.
@@ -63,7 +70,7 @@ def align(
     likeliest = (found if best > correlation else shift) * after.binning
     if not (fine or moved or jumped) or correlation < 0.25:
         return Alignment(shift * after.binning, jumped, correlation, best, likeliest=likeliest)
-    support = after.support_of(np.multiply(*_overlap(before, after, shift)))
+    support = after.support_of(np.multiply(*_overlap(before.detail, after.detail, shift)))
     measured = jumped or support > _CROWD or (moved and correlation > 0.45)
     if not jumped and (measured or support > _SEVERAL):
         refined, explained = _refined(before, after, shift, fine)
@@ -77,18 +84,20 @@ def align(
     )
 
 
-def _overlap(before: Thumbnail, after: Thumbnail, shift: complex) -> tuple[np.ndarray, np.ndarray]:
-    """The parts of their detail that show the same place, to the nearest pixel."""
-    rows, columns = after.detail.shape
+def _overlap(
+    before: np.ndarray, after: np.ndarray, shift: complex
+) -> tuple[np.ndarray, np.ndarray]:
+    """The parts of them that show the same place, to the nearest pixel."""
+    rows, columns = after.shape
     x, y = round(shift.real), round(shift.imag)
     if abs(x) >= columns or abs(y) >= rows:
         return (nothing := np.zeros((1, 1), np.float32)), nothing
-    first = before.detail[max(-y, 0) : rows - max(y, 0), max(-x, 0) : columns - max(x, 0)]
-    second = after.detail[max(y, 0) : rows - max(-y, 0), max(x, 0) : columns - max(-x, 0)]
+    first = before[max(-y, 0) : rows - max(y, 0), max(-x, 0) : columns - max(x, 0)]
+    second = after[max(y, 0) : rows - max(-y, 0), max(x, 0) : columns - max(-x, 0)]
     return first, second
 
 
-def _correlation(before: Thumbnail, after: Thumbnail, shift: complex) -> float:
+def _correlation(before: np.ndarray, after: np.ndarray, shift: complex) -> float:
     first, second = _overlap(before, after, shift)
     one, other = cv2.norm(first), cv2.norm(second)
     product = (one * one + other * other - cv2.norm(first, second, cv2.NORM_L2SQR)) / 2
@@ -124,7 +133,7 @@ def _refined(
     explained = 0.0
     for _ in range(2):
         whole = complex(round(shift.real), round(shift.imag))
-        first, second = _overlap(before, after, whole)
+        first, second = _overlap(before.detail, after.detail, whole)
         if not (found := _step(first, second)):
             break
         step, explained = found[0], max(explained, found[1])

@@ -12,6 +12,7 @@ from cytoloop_client.messages import Flaw
 _WASHED_OUT = 0.5  # of the usual contrast
 _CONTRAST_RISE = 1.5  # a frame, so that one bright frame does not make the next look dark
 _SMEARED, _FINE = 0.25, 0.6  # sharpnesses
+_FADED = 0.7  # of the usual fineness
 _SHARPENING, _SOFTENING = 0.2, 0.002  # of the way that the usual sharpness goes in a frame
 
 
@@ -22,6 +23,7 @@ class Usual(NamedTuple):
     sharpness: float = 0.0  # slow to fall, so that a focus which creeps away is noticed
     clipped: float = 0.0
     correlation: float = 0.6  # of one with the next
+    fineness: float = 0.0  # as slow as the sharpness
 
     def after(self, good: Thumbnail, clipped: float, correlation: float | None) -> "Usual":
         # Texture finer than the thumbnail looks like noise, but is there again on the next frame.
@@ -34,6 +36,7 @@ class Usual(NamedTuple):
             self.correlation
             if correlation is None
             else min(correlation, (correlation + self.correlation) / 2),
+            max(good.fineness, self.fineness + _SOFTENING * (good.fineness - self.fineness)),
         )
 
 
@@ -73,4 +76,7 @@ def find_flaw(
     # The sample itself changes the sharpness by a third or so, as cells round up and spread.
     sharpness = frame.sharpness or math.inf
     blurred = sharpness < usual.sharpness * BLURRED[sharpness < _SMEARED]
-    return "defocused" if blurred and correlation > 0.3 and contrast < 1.1 else None
+    blurred &= frame.fineness < _FADED * usual.fineness  # or coarse structure has only been added
+    if blurred and correlation > 0.3 and contrast < 1.1 and (good.several or not good.peripheral):
+        return "defocused"
+    return None

@@ -80,10 +80,18 @@ class Thumbnail:
         With E(k) the mean square of second differences k pixels apart, it is
         (E(2) - E(1)) / (E(4) - E(1)). White noise adds the same to each, and so cancels.
         """
-        if min(self.small.shape) <= 8:
-            return None
-        near, middle, far = (self._curvature(lag) for lag in (1, 2, 4))
+        near, middle, far = self._curvatures
         return (middle - near) / (far - near) if far - near > 0.3 * near else None
+
+    @property
+    def fineness(self) -> float:
+        """The strength of the fine structure, the root of E(2) - E(1), in the frame's units."""
+        near, middle, _ = self._curvatures
+        return math.sqrt(max(middle - near, 0) / self.small.size) * self._unit
+
+    @cached_property
+    def _curvatures(self) -> list[float]:
+        return [self._curvature(lag) if min(self.small.shape) > 8 else 0.0 for lag in (1, 2, 4)]
 
     def _curvature(self, lag: int) -> float:
         """Down the columns and along the rows, since a long cell may lie either way."""
