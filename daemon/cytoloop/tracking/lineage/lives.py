@@ -13,6 +13,7 @@ from cytoloop_client.messages import Event, EventKind
 TRAIL = 6  # frames
 
 _GROWTH_RATE, _USUAL_RATE, _RUNNING_RATE = 0.12, 0.04, 0.6
+_IN_MITOSIS = 0.1  # of the usual rate: imaged fast, a mitosis lasts long enough to become the norm
 _ROUNDED_MEMORY = 0.85
 
 
@@ -39,6 +40,7 @@ class Lives(Table):
     grown_size = Column()  # a slow mean of its diameter while alive
     usual_stretch = Column()  # likewise
     usual_brightness = Column()
+    usual_seeming = Column()
     birth_size = Column()  # 0 unless its birth was seen
     born_rounded = Column(bool)
     age = Column()  # intervals since its birth or, failing that, since its track began
@@ -78,6 +80,7 @@ def begin_lives(lives: Lives, cells: Detections, first: int) -> None:
         life, cell = lives[row], cells[row]
         life.seeming, life.deadness, life.grown_size = cell.mitosis, cell.dead, cell.diameter
         life.usual_stretch, life.usual_brightness = length(cell.stretch), cell.brightness
+        life.usual_seeming = cell.mitosis
         for _ in range(TRAIL):
             _add_to_trail(life, cell, 1.0)
 
@@ -93,10 +96,12 @@ def record(lives: Lives, cells: Detections, identities: Identities, elapsed: flo
         rate = (
             0 if life.dying or life.dead else _USUAL_RATE * (1 - max(life.deadness, life.mitosis))
         )
+        rate *= _IN_MITOSIS if life.in_mitosis else 1
         growth = cell.diameter - life.grown_size
         life.grown_size += max(_GROWTH_RATE * growth, rate * growth)
         life.usual_stretch += 2 * rate * (length(cell.stretch) - life.usual_stretch)
         life.usual_brightness += 2 * rate * (cell.brightness - life.usual_brightness)
+        life.usual_seeming += 2 * rate * (cell.mitosis - life.usual_seeming)
         life.age += elapsed
 
 

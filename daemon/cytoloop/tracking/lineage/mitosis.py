@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cytoloop.tracking.arithmetic import length, probability
+from cytoloop.tracking.arithmetic import clip, length, probability
 from cytoloop.tracking.compiled import compiled
 from cytoloop.tracking.detect.detections import Detections
 from cytoloop.tracking.lineage.lives import Lives, has_collapsed
@@ -13,8 +13,8 @@ from cytoloop.tracking.scorers import Scorer
 from cytoloop.tracking.table import Column, Floats, Indices, Table
 
 _CONTRACTED = -0.1  # in log diameter
-_EVIDENCE = 2.5  # the factor by which that raises the trunk's odds
-_LASTING = 2.0  # and that by which they rise again once it has entered, since mitosis lasts
+_EVIDENCE = 2.5, 10.0  # that multiplies the trunk's odds by their rise, within these limits
+_LASTING = 2.0  # and by this too once it has entered, since mitosis lasts
 
 
 class MitosisFeatures(Table):
@@ -74,6 +74,7 @@ def _conclude(lives: Lives, cells: Detections, features: MitosisFeatures, log_od
         life.mitosis = probability(log_odds[row])
         # The scorer discounts cells that always look mitotic. One that has contracted does not.
         if features[row].shrinkage < _CONTRACTED and not has_collapsed(life, cells[row]):
-            evidence = _EVIDENCE * (_LASTING if life.in_mitosis else 1)
+            rise = life.seeming / (life.usual_seeming + 0.01)
+            evidence = clip(rise, _EVIDENCE[0], _EVIDENCE[1]) * (_LASTING if life.in_mitosis else 1)
             seeming = evidence * life.seeming / (1 + (evidence - 1) * life.seeming)
             life.mitosis = max(life.mitosis, seeming)
