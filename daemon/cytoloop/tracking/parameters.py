@@ -61,6 +61,7 @@ CYCLE_SHARE = 0.45  # of the stream's doubling time, within which a newborn does
 DOUBLING_MEMORY = 60.0
 REGROWTH = 1.25  # in size since birth: a cell that does not round up may then divide again
 NEWBORN_FRAMES = 4  # on which a newcomer has been detected, and may still prove a daughter
+BUD, BUD_FRAMES = 0.65, 12  # of her mother's diameter; and as many, since a bud shows slowly
 DIVISION_ODDS = -1.0  # log odds: F1 is highest at a probability of half its own value
 PLAIN_SCORE = 0.65  # a newcomer that keeps this up for some frames is a cell, whatever its size
 SISTER_REACH = 2.6  # diameters

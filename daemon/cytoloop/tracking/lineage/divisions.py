@@ -139,7 +139,11 @@ def _possible(
         regrown = life.diameters[frames_back(sister)] > parameters.REGROWTH * life.birth_size
         ripe = life.age > shortest and (life.age > bar or (regrown and not life.born_rounded))
         pairs[count] = pair
-        count += is_young(lives[rows[first[pair]]], sister) and (ripe or not life.birth_size)
+        newcomer = lives[rows[first[pair]]]
+        budding = not newcomer.cell and sister.detections <= parameters.BUD_FRAMES
+        budding &= newcomer.diameters[TRAIL - 1] < newcomer.diameters[0]
+        budding &= newcomer.diameters[0] < parameters.BUD * life.diameters[0]
+        count += (budding or is_young(newcomer, sister)) and (ripe or not life.birth_size)
     return pairs[:count]
 
 

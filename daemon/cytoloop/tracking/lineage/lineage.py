@@ -17,8 +17,6 @@ from cytoloop.tracking.scorers import Scorers
 from cytoloop.tracking.table import Flags, Indices
 from cytoloop_client.messages import Event
 
-_BUD = 0.65  # of her sister's diameter: the larger daughter is the mother, and keeps her label
-
 
 class Verdict(NamedTuple):
     events: list[Event]
@@ -117,7 +115,7 @@ class Lineage:
         if not (mother := int(lives.cell[row])):
             return []
         events = lives.events("ended", np.array([sister]))  # it had been taken for an arrival
-        if sizes[0] < _BUD * sizes[1]:
+        if sizes[0] < parameters.BUD * sizes[1]:  # the larger is the mother, and keeps her label
             lives.pinned[pair], pair = (False, lives.pinned[row]), pair[::-1]
         lives.cell[pair] = daughters = self._new_id(), self._new_id()
         lives.parent[pair] = mother
