@@ -31,6 +31,8 @@ def play(seed: int, noise: float) -> list[float]:
     microscope = VirtualMicroscope(Specimen(recipe, seed), shape=(160, 160))
     microscope.drift = rng.choice([-1, 1]) * DRIFT * SPACING
     microscope.exposure = 0
+    cell = microscope.cells_by_distance()[0]
+    cell.x = cell.y = (recipe.world[0] - 1) / 2
     jump_at, jump = rng.integers(10, VISITS - 10), rng.choice([-1, 1]) * JUMP * SPACING
     engine, middle, errors = Engine(), 0.0, []
     engine.calibration = microscope.true_calibration()
@@ -40,7 +42,7 @@ def play(seed: int, noise: float) -> list[float]:
         header, pixels, _ = microscope.snap_stack(middle + STACK)
         header.time = 300.0 * visit
         if visit == 0:
-            header.marks = (microscope.locate(microscope.cells_by_distance()[0], "a"),)
+            header.marks = (microscope.locate(cell, "a"),)
         if visit != jump_at:
             errors.append(abs(middle - microscope.sample_z) / SPACING)
         if errors[-1] > 1:

@@ -42,7 +42,7 @@ def fit_perceptron(name: str, cases: Sequence[Cases], rng: np.random.Generator) 
         np.vstack((weight.T, bias - weight @ mean)).copy("C"),
         np.append(output / _MEMBERS, output_bias.mean())[None],
     )
-    logger.info("%s: %d cases, %d of them true", name, len(known), np.sum(answers > 0))
+    logger.info("%s: %d cases, %d of them true", name, len(known), int(np.sum(answers > 0)))
     return scorer
 
 

@@ -1,6 +1,6 @@
 """Splits the foreground into fragments, one for each peak of the heat."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Fragments(NamedTuple):
 
 
 @helper
-def ends_of(step: int, stride: int) -> tuple[int, int]:
+def ends_of(step: Any, stride: int) -> tuple[int, int]:
     return step // 2, step // 2 + (stride if step % 2 else 1)
 
 

@@ -41,7 +41,7 @@ class Maps(NamedTuple):
     levels: Matrix  # the brightness above the frame's mean, in units of its contrast
 
 
-NO_MAPS = Maps(1.0, Grid(), *np.empty((2, 0, layout.CHANNELS), np.uint8), np.empty((0, 0), "f4"))
+NO_MAPS = Maps(1.0, Grid(), np.empty((0, 0), "u1"), np.empty((0, 0), "u1"), np.empty((0, 0), "f4"))
 
 
 def run_trunk(

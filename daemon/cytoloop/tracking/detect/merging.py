@@ -258,7 +258,7 @@ def _join(
     log_odds: Floats,
     last: bool,
 ) -> bool:
-    """Each group joins its likeliest neighbour, if that is likely enough. Returns whether any did."""
+    """Each group joins its likeliest neighbour, if likely enough. Returns whether any did."""
     for index, group in enumerate(groups):
         group.choice, group.attachment = index, UNATTACHED
     for border, odds in enumerate(log_odds):
