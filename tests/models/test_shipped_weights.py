@@ -9,7 +9,6 @@ from cytoloop_models.masks import widths
 from cytoloop_models.normalise import normalise
 from cytoloop_models.runtime import load_runner, to_bytes, unfold
 from cytoloop_models.simulator import MODALITIES, Look, Recipe, Specimen
-from support.limits import SHOWING_MITOSIS
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +51,12 @@ def test_an_empty_field_has_no_cells(look_at, modality, look):
     assert not len(centres(look_at(Specimen(Recipe(modality, cells=0, look=look)).render())))
 
 
-@pytest.mark.parametrize("modality", SHOWING_MITOSIS)
+DULL = pytest.mark.xfail(reason="a limit in the model card: in DIC it needs a ball to brighten")
+
+
+@pytest.mark.parametrize(
+    "modality", [pytest.param(m, marks=[DULL] * (m == "dic")) for m in MODALITIES]
+)
 def test_it_tells_mothers_from_resting_cells(look_at, modality):
     specimen = Specimen(Recipe(modality=modality, diameter=16, cells=40, elongation=1.6))
     for cell in list(specimen.cells.values())[:8]:

@@ -219,7 +219,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(tmp_path, monkeypatch, ar
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "geff", None)
-    with pytest.raises(ValueError, match=r'pip install "geff>=[\d.]+" "zarr'):
+    with pytest.raises(ValueError, match=r'pip install .*"geff>=[\d.]+" "zarr'):
         export(family_run(), tmp_path / "a.geff")
 
 

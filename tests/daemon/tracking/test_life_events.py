@@ -6,7 +6,6 @@ import pytest
 from cytoloop.tracking import Engine
 from cytoloop_models.simulator import MODALITIES, Recipe, Specimen, simulate
 from support.blobs import draw, events, ids_at, mark, place, scatter
-from support.limits import SHOWING_MITOSIS
 
 BYSTANDERS = [30 + 30j, 225 + 35j, 40 + 165j]
 both_modes = pytest.mark.parametrize("diameter", [None, 20])
@@ -240,7 +239,7 @@ def test_cells_tracked_before_finding_remain_after_it():
     assert {cell.cell for cell in last.cells} == sisters
 
 
-@pytest.mark.parametrize("modality", SHOWING_MITOSIS)
+@pytest.mark.parametrize("modality", MODALITIES)
 def test_mitosis_is_announced_once_before_the_division_and_is_no_death(modality):
     recipe = Recipe(
         modality, cells=0, speed=0.02, world=(128, 128), elongation=1.7, mitosis_frames=24
