@@ -151,6 +151,8 @@ def test_positions_in_trouble_are_flagged_counted_and_put_first(page, dashboard,
     client.report(FollowerReport(stream=names[2], state="paused", reason="the frame is dark"))
 
     def alter(status):
+        if len(status["followers"]) < 2 or len(status["streams"]) < len(names):
+            return  # the dashboard has yet to hear of them all
         status["interval"] = 1000
         status["followers"][1]["silent"] = False  # however slow the test is
         status["streams"][3]["labels"] = {"Bo": "uncertain"}
